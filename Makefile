@@ -9,6 +9,7 @@ demo: .venv/installed
 test: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
 	$(BIN)/mypy
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
@@ -16,7 +17,7 @@ test-robot: .venv/installed
 	$(PYTHON) -m venv .venv-robot
 	.venv-robot/bin/pip install --quiet -r requirements-robot.txt
 	.venv-robot/bin/pip install --quiet --no-deps .
-	SPIKEPLACE_ROBOT_VENV=.venv-robot $(BIN)/pytest tests/deploy/test_robot.py
+	SPIKEPLACE_ROBOT_VENV=.venv-robot $(BIN)/pytest tests/robot/test_robot.py
 
 # ROS announces itself to the whole network, so it runs where there is only loopback.
 test-ros: .venv/installed
@@ -25,7 +26,7 @@ test-ros: .venv/installed
 		ros-diagnostic-msgs ros-geometry-msgs ros-nav-msgs
 	.venv-ros/bin/pip install --quiet --no-deps .
 	SPIKEPLACE_ROS_VENV=.venv-ros unshare --map-root-user --net \
-		sh -c 'ip link set lo up && $(BIN)/pytest tests/deploy/test_ros.py'
+		sh -c 'ip link set lo up && $(BIN)/pytest tests/robot/test_ros.py'
 
 bench: .venv/installed
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[bench]'

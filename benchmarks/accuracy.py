@@ -5,8 +5,8 @@ import numpy as np
 import spikeplace
 from benchmarks import inputs
 from benchmarks.measure import heading, row, targets
-from spikeplace.runtime.trips import in_motion
-from spikeplace.sim import Trip
+from spikeplace.mapping.trips import in_motion
+from spikeplace.sim import TripFiles
 
 WORLDS = (50, 60)  # nothing was tuned on these, or on the next of each, which is its new building
 KIDNAPPINGS = 30
@@ -17,7 +17,7 @@ REAL = {  # the suffix of its recordings, the frame period in ms, the preset, th
 }
 
 
-def kidnapped(site: spikeplace.Site, trip: Trip) -> tuple[list[float], int]:
+def kidnapped(site: spikeplace.Site, trip: TripFiles) -> tuple[list[float], int]:
     """The seconds until the first right fix after each of some jumps, and the wrong known fixes in all."""
     events, poses = np.load(trip.events, mmap_mode="r"), spikeplace.read_poses(trip.poses)
     t = np.arange(int(poses.t[-1]) - 5)

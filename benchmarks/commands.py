@@ -12,7 +12,7 @@ from spikeplace import sim
 
 def costs(folder: Path, laps: float) -> dict[str, tuple[float, float, float | str]]:
     """Seconds and peak MB of the command, and seconds of the call."""
-    path, trip, out = inputs.trained("compact"), sim.Trip(folder / "trip"), folder / "out"
+    path, trip, out = inputs.trained("compact"), sim.TripFiles(folder / "trip"), folder / "out"
     site, conditions = spikeplace.Site.load(path), sim.Conditions(inputs.WORLD, 9, laps=laps)
     posed = trip.events, "--poses", trip.poses
     jobs = {

@@ -9,10 +9,10 @@ import numpy as np
 import spikeplace
 from benchmarks import inputs
 from benchmarks.measure import alone, heading, peak_mb, row, seconds, targets
-from spikeplace.deploy.onnx_graph import write_onnx
+from spikeplace.export.onnx_graph import write_onnx
 from spikeplace.runtime.binning import Binner
-from spikeplace.runtime.encoders import make_encoder
-from spikeplace.runtime.sparse import dense
+from spikeplace.runtime.encoders.spiking import make_encoder
+from spikeplace.runtime.kernels.sparse import dense
 
 OURS, STEPWISE, ONNX = "spikeplace", "PyTorch, step by step", "ONNX Runtime"
 TORCH_PEERS = {

@@ -7,8 +7,8 @@ import spikeplace
 from benchmarks.measure import command
 from spikeplace import sim
 from spikeplace.core.samples import Sample
-from spikeplace.core.windows import Window, windows
 from spikeplace.runtime.binning import Binner
+from spikeplace.runtime.binning.windows import Window, windows
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("SPIKEPLACE_DATA", ROOT.parent / "shared" / "data"))
@@ -23,8 +23,8 @@ TRIPS = {  # the route, and the conditions
 }
 
 
-def trip(name: str, world: int = WORLD) -> sim.Trip:
-    made, (number, conditions) = sim.Trip(FOLDER / f"world{world}" / name), TRIPS[name]
+def trip(name: str, world: int = WORLD) -> sim.TripFiles:
+    made, (number, conditions) = sim.TripFiles(FOLDER / f"world{world}" / name), TRIPS[name]
     if not made.conditions.exists():
         file = DATA / "aachen-routes" / f"trip{number}.csv"
         route = spikeplace.read_poses(file, rate_hz=100, unit="mm") if file.exists() else None

@@ -14,7 +14,7 @@ from torch.nn.functional import max_pool2d, pad
 from spikeplace.core.settings import MEMBRANE_DECAY, SYNAPSE_DECAY, THRESHOLD
 from spikeplace.model.encoder import Encoder
 from spikeplace.model.stepwise import stepwise
-from spikeplace.runtime.filtered import filter_matrix
+from spikeplace.runtime.encoders.paper_layers import filter_matrix
 
 Peer = Callable[[Tensor], Tensor]
 NEVER = 1e9  # a threshold that makes a neuron a plain filter

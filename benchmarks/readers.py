@@ -22,8 +22,8 @@ from rosbags.highlevel import AnyReader
 from benchmarks import inputs
 from benchmarks.measure import command, heading, row, seconds, targets
 from spikeplace.core.events import EVENT, Sensor
-from spikeplace.core.windows import Windower
-from spikeplace.io.recordings import read
+from spikeplace.io.events.recordings import read
+from spikeplace.runtime.binning.windows import Windower
 
 DAVIS = Sensor(346, 260)
 

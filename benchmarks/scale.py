@@ -9,8 +9,8 @@ import spikeplace
 from benchmarks import inputs
 from benchmarks.measure import command, targets
 from spikeplace.core.site import Places
-from spikeplace.runtime.search import quantise
-from spikeplace.runtime.trips import in_motion
+from spikeplace.mapping.trips import in_motion
+from spikeplace.runtime.kernels.dots import quantise
 
 PLACES = 1_000_000
 OTHER_WORLDS = (inputs.WORLD + 1, inputs.WORLD + 10)

@@ -13,7 +13,7 @@ from benchmarks import inputs, peers
 from benchmarks.measure import alone, heading, peak_mb, row, seconds, targets
 from spikeplace.model.stepwise import stepwise
 from spikeplace.model.vae import Vae
-from spikeplace.runtime.sparse import dense
+from spikeplace.runtime.kernels.sparse import dense
 from spikeplace.training.losses import Targets, guided_losses
 from spikeplace.training.objective import Objective, filtered_frame
 

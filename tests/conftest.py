@@ -1,8 +1,14 @@
 import os
+from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
+
+import spikeplace
+from spikeplace.cli import main
+from spikeplace.runtime.binning.windows import windows
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
@@ -35,8 +41,6 @@ def trips(tmp_path_factory):
 @pytest.fixture(scope="session")
 def site(trips):
     """`compact`, briefly trained on the first of them."""
-    import spikeplace
-
     return spikeplace.train(trips["first"].events, trips["first"].poses, epochs=8)
 
 
@@ -44,4 +48,23 @@ def site(trips):
 def map_file(site, tmp_path_factory):
     path = tmp_path_factory.mktemp("maps") / "office.map"
     site.save(path)
+    return path
+
+
+@pytest.fixture
+def run(capsys):
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stopped:
+            main([str(argument) for argument in arguments])
+        return stopped.value.code, capsys.readouterr().out
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def clip(trips, tmp_path_factory):
+    """A file of 1.5 s of the second trip, in motion."""
+    path = tmp_path_factory.mktemp("clip") / "clip.npy"
+    stretch = islice(windows(spikeplace.read(trips["second"].events), 100_000), 60, 75)
+    np.save(path, np.concatenate([window.data for window in stretch]))
     return path

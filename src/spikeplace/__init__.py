@@ -6,20 +6,20 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from spikeplace.core.errors import SpikeplaceError as SpikeplaceError
     from spikeplace.core.samples import Fix as Fix
-    from spikeplace.evaluation.evaluate import evaluate as evaluate
+    from spikeplace.io.events.recordings import read as read
     from spikeplace.io.poses import read_poses as read_poses
-    from spikeplace.io.recordings import read as read
+    from spikeplace.mapping.site import Site as Site
+    from spikeplace.reports.evaluate import evaluate as evaluate
     from spikeplace.runtime.localizer import Localizer as Localizer
-    from spikeplace.runtime.site import Site as Site
     from spikeplace.training.train import train as train
 
 _HOMES = {
     "Fix": "core.samples",
     "Localizer": "runtime.localizer",
-    "Site": "runtime.site",
+    "Site": "mapping.site",
     "SpikeplaceError": "core.errors",
-    "evaluate": "evaluation.evaluate",
-    "read": "io.recordings",
+    "evaluate": "reports.evaluate",
+    "read": "io.events.recordings",
     "read_poses": "io.poses",
     "train": "training.train",
 }

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from spikeplace.baselines import diehl_cook
-from spikeplace.baselines.diehl_cook import STEPS, Network, simulate
+from spikeplace.baselines.diehl_cook import STEPS, Circuit, simulate
 from spikeplace.baselines.stdp import MAX_RATE_HZ, Assignment, input_rates_hz
 from spikeplace.core.events import Sensor
 from spikeplace.core.settings import PRESETS
@@ -39,7 +39,7 @@ def test_scores_worked_out_on_paper():
 def driven(weights, learn=False, delay_steps=0, steps=STEPS):
     """Input 0 spikes at every step, and the others never."""
     weights = np.array(weights, np.float32)
-    network = Network(weights, np.full(weights.shape, delay_steps, np.uint8), np.zeros_like(weights[0]))
+    network = Circuit(weights, np.full(weights.shape, delay_steps, np.uint8), np.zeros_like(weights[0]))
     return simulate(np.zeros(steps, np.int64), np.ones(steps, np.int64), network, learn), network
 
 
@@ -68,7 +68,7 @@ def test_only_a_synapse_that_fires_its_neuron_grows():
 
 def test_weights_come_to_resemble_the_picture():
     rng = np.random.default_rng(0)
-    network, rates_hz = Network.random(784, rng), rng.uniform(0, MAX_RATE_HZ, 784)
+    network, rates_hz = Circuit.random(784, rng), rng.uniform(0, MAX_RATE_HZ, 784)
     for _ in range(40):
         network.present(rates_hz, rng, learn=True)
     assert network.weights.sum(axis=0) == pytest.approx(78, rel=1e-4)

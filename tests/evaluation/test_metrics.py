@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from spikeplace.evaluation import metrics, probes
-from spikeplace.evaluation.page import percent
-from spikeplace.evaluation.paper.rooms import LEARNT, neighbour_accuracy
 from spikeplace.evaluation.replay import Thinned
+from spikeplace.paper.rooms import LEARNT, neighbour_accuracy
+from spikeplace.reports.page import percent
 
 REFUSED = np.inf
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from spikeplace.core.events import EVENT
-from spikeplace.io.recordings import read
+from spikeplace.io.events.recordings import read
 
 WIDTH, HEIGHT = 346, 260
 EVENT_MSG = "uint16 x\nuint16 y\nbuiltin_interfaces/Time ts\nbool polarity"

@@ -5,10 +5,10 @@ import pytest
 from PIL import Image
 
 from spikeplace.core.errors import SpikeplaceError
-from spikeplace.core.windows import windows
-from spikeplace.io.clock import clock_offset
+from spikeplace.io.events.recordings import read
 from spikeplace.io.poses import read_poses
-from spikeplace.io.recordings import read
+from spikeplace.mapping.clock import clock_offset
+from spikeplace.runtime.binning.windows import windows
 
 SHAPE = (50, 2, 128, 128)
 

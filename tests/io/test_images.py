@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 from spikeplace.core.errors import SpikeplaceError
-from spikeplace.io.recordings import read
+from spikeplace.io.events.recordings import read
 
 
 def save(folder, names, shape=(4, 6), dtype=np.uint8, step=1):

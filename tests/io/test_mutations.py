@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from spikeplace.core.errors import SpikeplaceError
-from spikeplace.core.windows import windows
+from spikeplace.io.events.recordings import read
 from spikeplace.io.poses import read_poses
-from spikeplace.io.recordings import read
+from spikeplace.runtime.binning.windows import windows
 
 MUTANTS = 40
 MAX_BYTES = 100 << 20
@@ -66,7 +66,7 @@ def test_a_bag_without_its_index(events, write, monkeypatch):
 
 
 def test_libcaer_words():
-    from spikeplace.io.ros import _decode_libcaer
+    from spikeplace.io.events.ros import _decode_libcaer
 
     words = np.random.default_rng(0).integers(1 << 16, size=10_000).astype("<u2")
     singles, vectors = words[words >> 12 == 3], words[words >> 12 == 5]

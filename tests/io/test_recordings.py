@@ -6,8 +6,8 @@ import pytest
 
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.events import EVENT, Sensor
-from spikeplace.core.windows import windows
-from spikeplace.io.recordings import read
+from spikeplace.io.events.recordings import read
+from spikeplace.runtime.binning.windows import windows
 
 DAVIS = Sensor(346, 260)
 CUTTABLE = [
@@ -190,7 +190,7 @@ def test_events_outside_the_sensor_name_both_sizes(data, read_all):
     ],
 )
 def test_text_layouts(header, row, events, tmp_path, read_all, monkeypatch):
-    monkeypatch.setattr("spikeplace.io.event_text.STEP_CHARACTERS", 10_000)
+    monkeypatch.setattr("spikeplace.io.events.text.STEP_CHARACTERS", 10_000)
     rows = [
         row.format(t=t, x=x, y=y, p=p, s=t / 1e6, ms=str(t / 1e3).replace(".", ","), sign=2 * p - 1, on=p > 0)
         for t, x, y, p in events.tolist()

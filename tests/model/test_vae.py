@@ -4,12 +4,12 @@ import torch
 
 import spikeplace
 from spikeplace.core.settings import PRESETS
+from spikeplace.mapping.inputs import Trip
+from spikeplace.mapping.trips import TripSamples
 from spikeplace.model.neurons import IntegrateAndFire
 from spikeplace.model.stepwise import stepwise
 from spikeplace.model.vae import Vae
-from spikeplace.runtime.inputs import Drive
-from spikeplace.runtime.sparse import dense
-from spikeplace.runtime.trips import Survey
+from spikeplace.runtime.kernels.sparse import dense
 
 PAPER, COMPACT = PRESETS["paper"], PRESETS["compact"]
 
@@ -57,7 +57,7 @@ def test_the_fast_gradient_is_that_of_stepping_back_through_time(trips):
     """At full size on simulated events, by the event-driven and by the dense forward pass."""
     torch.manual_seed(0)
     samples = [
-        s.entries for s in Survey([Drive(spikeplace.read(trips["second"].events), None)], PAPER.binning)
+        s.entries for s in TripSamples([Trip(spikeplace.read(trips["second"].events), None)], PAPER.binning)
     ]
     encoder = Vae(PAPER.network, PAPER.binning, 16).encoder
     encoder.standardise(samples[::40])

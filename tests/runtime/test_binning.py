@@ -4,11 +4,11 @@ import pytest
 from spikeplace.core.events import EVENT, Frame, Sensor
 from spikeplace.core.poses import Poses
 from spikeplace.core.settings import PRESETS, Binning
-from spikeplace.core.windows import Window
+from spikeplace.mapping.trips import in_motion
 from spikeplace.runtime.binning import Binner
-from spikeplace.runtime.hot_pixels import PixelCounter
-from spikeplace.runtime.sparse import dense
-from spikeplace.runtime.trips import in_motion
+from spikeplace.runtime.binning.hot_pixels import PixelCounter
+from spikeplace.runtime.binning.windows import Window
+from spikeplace.runtime.kernels.sparse import dense
 
 DAVIS = Sensor(346, 260)
 

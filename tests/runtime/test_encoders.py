@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 import spikeplace
 from spikeplace.core.samples import ENTRY, NOTHING, Sample
 from spikeplace.core.settings import Binning, Network
+from spikeplace.mapping.inputs import Trip
+from spikeplace.mapping.trips import TripSamples
 from spikeplace.model.stepwise import stepwise
 from spikeplace.model.vae import Vae
-from spikeplace.runtime.encoders import SpikingEncoder
-from spikeplace.runtime.inputs import Drive
-from spikeplace.runtime.sparse import dense
-from spikeplace.runtime.trips import Survey
+from spikeplace.runtime.encoders.spiking import SpikingEncoder
+from spikeplace.runtime.kernels.sparse import dense
 
 channels = st.lists(st.integers(2, 40), min_size=1, max_size=3).map(tuple)
 
@@ -66,7 +66,7 @@ def test_the_papers_networks_equal_the_recurrence(channels, kernel, size, steps,
 
 def test_trained_weights_equal_the_recurrence(site, trips):
     preset = site.preset
-    survey = Survey([Drive(spikeplace.read(trips["second"].events), None)], preset.binning)
+    survey = TripSamples([Trip(spikeplace.read(trips["second"].events), None)], preset.binning)
     vae = Vae.from_weights(preset.network, preset.binning, len(site.cells), site.weights)
     got, expected = both_ways(vae, [sample.entries for sample in survey][::4])
     assert expected.std(axis=0).max() > 0.3

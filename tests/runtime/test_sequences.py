@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from spikeplace.core.samples import NOTHING, Encoding, Sample
-from spikeplace.runtime.codes import fit_codebook, query, stored
-from spikeplace.runtime.sequences import SequenceMatcher
+from spikeplace.runtime.places.codes import fit_codebook, query, stored
+from spikeplace.runtime.places.sequences import SequenceMatcher
 
 
 @pytest.mark.parametrize("length", [1, 4, 5])

@@ -1,7 +1,7 @@
 import pytest
 
 from spikeplace.core.site import Calibration
-from spikeplace.runtime.trust import GRACE, Trust
+from spikeplace.runtime.places.trust import GRACE, Trust
 
 GOOD, HIDDEN, MIDDLING = (0.8, 0.85), (0.35, 0.4), (0.5, 0.55)  # similarity where expected, and at best
 

@@ -41,13 +41,13 @@ EXCITATION_MEAN = f32((1 - EXCITATION_LEFT) * EXCITATION_MS / STEP_MS)
 INHIBITION_MEAN = f32((1 - INHIBITION_LEFT) * INHIBITION_MS / STEP_MS)
 
 
-class Network(NamedTuple):
+class Circuit(NamedTuple):
     weights: np.ndarray  # float32 [inputs, neurons]
     delay_steps: np.ndarray  # uint8 [inputs, neurons]; without them all neurons fire in the same step
     raised_mv: np.ndarray  # float32 [neurons], added to the threshold
 
     @classmethod
-    def random(cls, inputs: int, rng: np.random.Generator) -> "Network":
+    def random(cls, inputs: int, rng: np.random.Generator) -> "Circuit":
         weights = rng.random((inputs, NEURONS), f32) + f32(0.01)
         _rescale(weights)
         delay_steps = rng.integers(
@@ -73,7 +73,7 @@ def _rescale(weights: np.ndarray) -> None:
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def simulate(sources: np.ndarray, per_step: np.ndarray, network: Network, learn: bool) -> np.ndarray:
+def simulate(sources: np.ndarray, per_step: np.ndarray, network: Circuit, learn: bool) -> np.ndarray:
     """`sources` lists the inputs that spike, in order of time; `per_step` of them fall in each step."""
     weights, delay_steps, raised_mv = network
     inputs, neurons = weights.shape

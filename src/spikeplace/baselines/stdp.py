@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 from scipy.ndimage import uniform_filter
 
-from spikeplace.baselines.diehl_cook import NEURONS, Network
+from spikeplace.baselines.diehl_cook import NEURONS, Circuit
 from spikeplace.core.progress import progress
 from spikeplace.core.samples import NOTHING, Encoding, Sample
 from spikeplace.core.settings import Binning, Schedule
-from spikeplace.runtime.encoders import Encoder, Weights
-from spikeplace.runtime.sparse import dense
+from spikeplace.runtime.encoders.spiking import Encoder, Weights
+from spikeplace.runtime.kernels.sparse import dense
 from spikeplace.training.store import SampleStore
 
 PATCH = 7
@@ -62,7 +62,7 @@ def fit(
     The places are equal runs of consecutive samples, not cells: a cell is seen from every heading.
     """
     rng, samples = np.random.default_rng(seed), len(store)
-    network, trained = Network.random(binning.size**2, rng), np.zeros((NEURONS, PLACES), np.float32)
+    network, trained = Circuit.random(binning.size**2, rng), np.zeros((NEURONS, PLACES), np.float32)
 
     def passes(presentations: int) -> np.ndarray:
         return np.concatenate([rng.permutation(samples) for _ in range(0, presentations, samples)])
@@ -90,7 +90,7 @@ def weight_shapes(binning: Binning) -> dict[str, tuple[int, ...]]:
 
 def make_encoder(binning: Binning, weights: Weights) -> Encoder:
     synapses, delay_steps, raised_mv, trained = (weights[name].copy() for name in weight_shapes(binning))
-    network = Network(synapses, delay_steps.astype(np.uint8), raised_mv)
+    network = Circuit(synapses, delay_steps.astype(np.uint8), raised_mv)
     scores = Assignment(trained)
 
     def encode(sample: Sample) -> Encoding:

@@ -10,8 +10,8 @@ from torch.nn.functional import cross_entropy, normalize
 
 from spikeplace.core.samples import NOTHING, Encoding, Sample
 from spikeplace.core.settings import Binning, Schedule
-from spikeplace.runtime.encoders import Encoder, Weights
-from spikeplace.runtime.sparse import dense
+from spikeplace.runtime.encoders.spiking import Encoder, Weights
+from spikeplace.runtime.kernels.sparse import dense
 from spikeplace.training.loop import optimise
 
 CLUSTERED_SAMPLES = 64

@@ -33,7 +33,7 @@ def evaluate(
     clock_offset: o.ClockOffset = None,
 ) -> None:
     """Score a map on another trip, beside chance and `counts`. Writes report.html and metrics.json."""
-    from spikeplace.evaluation.tables import as_text, headline
+    from spikeplace.reports.scores import as_text, headline
 
     figures = spikeplace.evaluate(
         site,

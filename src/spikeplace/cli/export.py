@@ -30,12 +30,12 @@ def export(
     frame_ms: o.FrameMs = None,
 ) -> None:
     """Write the spiking encoder as NIR or ONNX, and report what it would ask of a chip."""
-    from spikeplace.deploy.layers import network_of, quantised, require_integrate
-    from spikeplace.deploy.nir_graph import write_nir
-    from spikeplace.deploy.onnx_graph import write_onnx
-    from spikeplace.deploy.report import as_text, chip_report
+    from spikeplace.export.chip_fit import as_text, chip_report
+    from spikeplace.export.layers import network_of, quantised, require_integrate
+    from spikeplace.export.nir_graph import write_nir
+    from spikeplace.export.onnx_graph import write_onnx
     from spikeplace.io.streams import blaming
-    from spikeplace.runtime.inputs import open_recording
+    from spikeplace.mapping.inputs import open_recording
 
     kind = output.suffix.lower() if output else None
     if kind not in (None, ".nir", ".onnx", ".map") or (kind == ".map" and not int8):

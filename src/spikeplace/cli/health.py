@@ -8,9 +8,9 @@ import numpy as np
 
 from spikeplace.core.events import Frame, Recording
 from spikeplace.core.files import replacing
-from spikeplace.core.windows import Window, Windower
 from spikeplace.io.streams import blaming
-from spikeplace.runtime.hot_pixels import PixelCounter
+from spikeplace.runtime.binning.hot_pixels import PixelCounter
+from spikeplace.runtime.binning.windows import Window, Windower
 
 WINDOW_US = 100_000
 SNAPSHOTS = 4

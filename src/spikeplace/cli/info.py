@@ -32,11 +32,11 @@ def info(
 ) -> None:
     """Check a recording before training: rates, gaps, hot pixels and clock. Or describe poses, or a map."""
     from spikeplace.cli import health
-    from spikeplace.io import clock
+    from spikeplace.io.events.recordings import read
     from spikeplace.io.mapfile import is_map, load_map
     from spikeplace.io.poses import read_poses
-    from spikeplace.io.recordings import read
     from spikeplace.io.streams import NotEventsError
+    from spikeplace.mapping import clock
 
     if picture:
         if picture.suffix.lower() not in PICTURE_SUFFIXES:

@@ -62,9 +62,9 @@ def localize(
         write_fixes(fixes, output)
         return
 
-    from spikeplace.deploy.terminal import watch
-    from spikeplace.runtime.inputs import open_poses
-    from spikeplace.runtime.live import Live
+    from spikeplace.mapping.inputs import open_poses
+    from spikeplace.robot.live import Live
+    from spikeplace.robot.terminal import watch
 
     with open_source(source, loaded, options) as stream:
         wheels = open_poses(odometry, stream, odometry=True, **options) if odometry else None
@@ -76,8 +76,8 @@ def localize(
 
 
 def open_source(source: str, site: "SiteData", options: Any) -> "AbstractContextManager[Recording]":
-    from spikeplace.io.cameras import open_camera
-    from spikeplace.runtime.inputs import open_recording
+    from spikeplace.mapping.inputs import open_recording
+    from spikeplace.robot.cameras import open_camera
 
     if source == CAMERA:
         return open_camera(options["camera"])

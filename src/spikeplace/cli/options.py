@@ -41,7 +41,7 @@ _READING = ("sensor", "camera", "frame_ms", "pose_rate", "pose_unit", "body", "c
 
 
 def reading(arguments: dict[str, Any]) -> Any:
-    """The `runtime.inputs.Options` among a command's arguments."""
+    """The `mapping.inputs.Options` among a command's arguments."""
     return {name: arguments[name] for name in _READING if name in arguments}
 
 
@@ -60,7 +60,7 @@ def numbers(text: str | None, flag: str, form: str, kind: Callable[[str], Any]) 
 
 def check_output(output: Path, inputs: Iterable[Path | None]) -> None:
     """Refuse, before any long work, an output that cannot be written or that is one of the inputs."""
-    from spikeplace.io.recordings import TRIP_EVENTS
+    from spikeplace.io.events.recordings import TRIP_EVENTS
 
     files = [file for path in inputs if path for file in (path, path / TRIP_EVENTS) if file.exists()]
     if output.exists() and any(map(output.samefile, files)):

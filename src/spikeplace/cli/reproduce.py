@@ -27,7 +27,7 @@ def reproduce(
     ] = None,
 ) -> None:
     """Run the paper's experiments into one report. The same command resumes, or shares the work."""
-    from spikeplace.evaluation.paper.stages import reproduce as run
+    from spikeplace.paper.stages import reproduce as run
 
     results = run(output, data=data, routes=routes, quick=quick, world=world, only=only or ())
     if results["missing"]:

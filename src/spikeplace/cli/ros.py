@@ -34,10 +34,10 @@ def ros(
         raise SpikeplaceError(f"{site}: its positions are seconds, and ROS needs metres; map with --poses")
 
     from spikeplace.core.events import Sensor
-    from spikeplace.deploy.node import Publisher, running_node, subscribe_odometry
-    from spikeplace.deploy.terminal import watch
-    from spikeplace.deploy.topics import open_topic
-    from spikeplace.runtime.live import Live
+    from spikeplace.robot.live import Live
+    from spikeplace.robot.node import Publisher, running_node, subscribe_odometry
+    from spikeplace.robot.terminal import watch
+    from spikeplace.robot.topics import open_topic
 
     is_topic = source.startswith(TOPIC)
     with (

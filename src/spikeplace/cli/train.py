@@ -12,7 +12,7 @@ from spikeplace.cli import options as o
 from spikeplace.core.settings import PRESETS
 
 if TYPE_CHECKING:
-    from spikeplace.runtime.site import Site
+    from spikeplace.mapping.site import Site
 
 log = logging.getLogger(__name__)
 

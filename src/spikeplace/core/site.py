@@ -10,7 +10,7 @@ from spikeplace.core.events import Sensor
 from spikeplace.core.settings import PRESETS, Preset
 
 
-class Trip(NamedTuple):
+class MappedTrip(NamedTuple):
     name: str
     room: str
     fingerprint: str  # of its events, to tell when a mapped trip is evaluated
@@ -72,7 +72,7 @@ class SiteData:
     cells: Cells  # of the training trips, as the guides learnt them
     trained_on: tuple[str, ...]  # their fingerprints
     metric: bool  # False where x is seconds along the trip
-    trips: tuple[Trip, ...]
+    trips: tuple[MappedTrip, ...]
     places: Places
     index: Index
     counts_index: Index  # the same places under the training-free baseline

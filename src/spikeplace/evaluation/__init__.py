@@ -1,1 +1,1 @@
-"""Scoring maps against true poses, the reports, the demo and the paper's experiments."""
+"""Replaying a trip on a map, and scoring its fixes against true poses."""

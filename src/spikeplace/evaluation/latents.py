@@ -10,7 +10,7 @@ from spikeplace.core.site import SiteData
 from spikeplace.evaluation import probes
 from spikeplace.evaluation.metrics import Figures
 from spikeplace.model.vae import Vae
-from spikeplace.runtime.sparse import dense
+from spikeplace.runtime.kernels.sparse import dense
 from spikeplace.training.objective import count_frame, filtered_frame
 
 if TYPE_CHECKING:

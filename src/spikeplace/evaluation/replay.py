@@ -99,7 +99,7 @@ class Notes:
 
 
 @dataclass(frozen=True)
-class Run:
+class Replay:
     """One map's way through one recording."""
 
     site: SiteData
@@ -121,7 +121,7 @@ def replay(
     sequence: int | None = None,
     odometry: Poses | None = None,
     variants: Mapping[str, Variant] | None = None,
-) -> Run:
+) -> Replay:
     """Push every packet, as a robot does. The variants cost no second encoding."""
     followers = {name: Localizer(v.site, sequence=v.sequence) for name, v in (variants or {}).items()}
     followed: dict[str, list[Fix]] = {name: [] for name in followers}
@@ -152,7 +152,7 @@ def replay(
     since = time.perf_counter()
     fixes += localizer.finish()
     others = {name: Fixes.of(followed[name] + f.finish(), f.sequence) for name, f in followers.items()}
-    return Run(site, recording, Fixes.of(fixes, localizer.sequence), notes, np.array(cost_s), others)
+    return Replay(site, recording, Fixes.of(fixes, localizer.sequence), notes, np.array(cost_s), others)
 
 
 def _with_variances(site: SiteData) -> SiteData:

@@ -11,9 +11,9 @@ from spikeplace.core.poses import Poses
 from spikeplace.core.site import SiteData
 from spikeplace.evaluation import metrics
 from spikeplace.evaluation.metrics import Figures
-from spikeplace.evaluation.replay import Fixes, Run
-from spikeplace.runtime.route import usual_step
-from spikeplace.runtime.trips import fingerprint, in_motion
+from spikeplace.evaluation.replay import Fixes, Replay
+from spikeplace.mapping.trips import fingerprint, in_motion
+from spikeplace.runtime.places.route import usual_step
 
 PAPER_TOLERANCE_M = 0.5
 TOLERANCE_STEPS = 3
@@ -45,7 +45,7 @@ def choose_room(site: SiteData, room: str | None, name: object) -> str:
 class Trial:
     """Every array has a row for each scored sample: those taken in motion."""
 
-    def __init__(self, run: Run, poses: Poses, tolerance: float, room: str = "") -> None:
+    def __init__(self, run: Replay, poses: Poses, tolerance: float, room: str = "") -> None:
         self.run, self.site, self.tolerance, self.room = run, run.site, tolerance, room
         t, path = run.fixes.t, run.recording.path
         if not run.site.metric and np.ptp(poses.xy[:, 1]):

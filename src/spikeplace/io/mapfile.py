@@ -17,7 +17,7 @@ from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.events import Sensor
 from spikeplace.core.files import PathLike, replacing
 from spikeplace.core.settings import Preset
-from spikeplace.core.site import Calibration, Codebook, Index, Places, SiteData, Trip
+from spikeplace.core.site import Calibration, Codebook, Index, MappedTrip, Places, SiteData
 from spikeplace.io.mapcheck import check_map
 
 FORMAT_VERSION = 1
@@ -104,7 +104,7 @@ def _site(settings: dict[str, Any], tensors: dict[str, np.ndarray]) -> SiteData:
         cells=Cells(tuple(cells["bounds"]), tuple(cells["shape"]), cells["angle"]),
         trained_on=tuple(settings["trained_on"]),
         metric=settings["metric"],
-        trips=tuple(Trip(**trip) for trip in settings["trips"]),
+        trips=tuple(MappedTrip(**trip) for trip in settings["trips"]),
         places=Places(**_part("places", tensors)),
         index=index("counts" if preset.name == "counts" else "index"),
         counts_index=index("counts"),

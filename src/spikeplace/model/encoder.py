@@ -9,10 +9,10 @@ from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
 from spikeplace.core.settings import Binning, Network
-from spikeplace.model.lowrank import FilteredLayers
+from spikeplace.model.lowrank import PaperLayers
 from spikeplace.model.neurons import IntegrateAndFire
-from spikeplace.runtime.filtered import filter_matrix
-from spikeplace.runtime.sparse import dense
+from spikeplace.runtime.encoders.paper_layers import filter_matrix
+from spikeplace.runtime.kernels.sparse import dense
 
 START_BIAS = -0.2  # a layer without input stays silent
 CENTRING_MOMENTUM = 0.1
@@ -82,7 +82,7 @@ class Encoder(nn.Module):
         The paper's layers also take samples as sparse entries, and then run event by event.
         """
         if self.network.neuron == "filtered":
-            activity = FilteredLayers.apply(samples, self.binning, *self.convolutions.parameters())
+            activity = PaperLayers.apply(samples, self.binning, *self.convolutions.parameters())
             return self.readout(self.centring(activity.flatten(1))), []
         layers = self.spikes(torch.as_tensor(samples))
         return self.readout(layers[-1].sum(dim=0).flatten(1)), layers
@@ -98,7 +98,7 @@ class Encoder(nn.Module):
             bias.zero_()
             weight.div_(layer(x[:, 0].permute(0, 3, 1, 2)).std().clamp(min=1e-9))
             bias.fill_(START_BIAS)
-            x = FilteredLayers.apply(samples, self.binning, *self.convolutions[:depth].parameters())
+            x = PaperLayers.apply(samples, self.binning, *self.convolutions[:depth].parameters())
         return standardise_linear(self.readout, self.centring(x.flatten(1)))
 
     def fold(self) -> None:

@@ -4,8 +4,8 @@ import numpy as np
 from numba import njit
 
 from spikeplace.model.neurons import FILTERED_SHARPNESS
-from spikeplace.runtime.filtered import Layer, fire, flips, gather, no_spikes, taps_by_pixel
-from spikeplace.runtime.lanes import LANES, fma, load, splat, store, zeros
+from spikeplace.runtime.encoders.paper_layers import PaperLayer, fire, flips, gather, no_spikes, taps_by_pixel
+from spikeplace.runtime.kernels.lanes import LANES, fma, load, splat, store, zeros
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -38,7 +38,9 @@ def _sum_over_time(slopes: np.ndarray, weights: np.ndarray, gates: np.ndarray, s
 
 
 @njit(cache=True, nogil=True)
-def run_with_gates(layer: Layer, entries: np.ndarray, pairs: np.ndarray, gates: np.ndarray) -> np.ndarray:
+def run_with_gates(
+    layer: PaperLayer, entries: np.ndarray, pairs: np.ndarray, gates: np.ndarray
+) -> np.ndarray:
     """The layer's flips. Fills gates [h / 2, w / 2, *pairs.shape[:2], 4, padded channels]."""
     taps, starts = taps_by_pixel(entries, layer)
     spikes, weights = no_spikes(layer), pairs.reshape(-1, pairs.shape[2])

@@ -23,9 +23,9 @@ from torch.nn.functional import conv2d, max_pool2d, max_unpool2d
 from spikeplace.core.settings import Binning
 from spikeplace.model.gates import run_with_gates
 from spikeplace.model.neurons import FILTERED_SHARPNESS, surrogate
-from spikeplace.runtime.filtered import filter_matrix, for_flips, pack_layers
-from spikeplace.runtime.lanes import padded
-from spikeplace.runtime.sparse import project
+from spikeplace.runtime.encoders.paper_layers import filter_matrix, for_flips, pack_layers
+from spikeplace.runtime.kernels.lanes import padded
+from spikeplace.runtime.kernels.sparse import project
 
 RANK = 2
 SPIKE_GROWTH = 1.5
@@ -114,7 +114,7 @@ def _sparse_forward(
     return [torch.from_numpy(f) for f in frames], unpadded
 
 
-class FilteredLayers(torch.autograd.Function):
+class PaperLayers(torch.autograd.Function):
     """Samples and each layer's weight and bias, to the last spikes as filtered at the last step."""
 
     @staticmethod

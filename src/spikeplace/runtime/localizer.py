@@ -14,15 +14,15 @@ from spikeplace.core.poses import Poses
 from spikeplace.core.samples import Encoding, Fix, Sample
 from spikeplace.core.settings import MatcherName
 from spikeplace.core.site import SiteData
-from spikeplace.core.windows import Window, Windower, windows
 from spikeplace.io.mapfile import load_map
 from spikeplace.io.poses import read_poses
 from spikeplace.runtime.binning import Binner
-from spikeplace.runtime.codes import Query, describe, query
-from spikeplace.runtime.encoders import make_encoder
+from spikeplace.runtime.binning.windows import Window, Windower, windows
+from spikeplace.runtime.encoders.spiking import make_encoder
 from spikeplace.runtime.odometry import Odometer
-from spikeplace.runtime.sequences import SequenceMatcher
-from spikeplace.runtime.tracker import Tracker
+from spikeplace.runtime.places.codes import Query, describe, query
+from spikeplace.runtime.places.sequences import SequenceMatcher
+from spikeplace.runtime.places.tracker import Tracker
 
 log = logging.getLogger(__name__)
 

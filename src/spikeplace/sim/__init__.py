@@ -1,6 +1,6 @@
 """A simulated robot with an event camera, in buildings made from a seed."""
 
 from spikeplace.sim.conditions import Conditions
-from spikeplace.sim.trip import Trip, simulate
+from spikeplace.sim.trip import TripFiles, simulate
 
-__all__ = ["Conditions", "Trip", "simulate"]
+__all__ = ["Conditions", "TripFiles", "simulate"]

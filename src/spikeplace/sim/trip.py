@@ -25,7 +25,7 @@ FRAME_US = 100_000
 
 
 @dataclass(frozen=True)
-class Trip:
+class TripFiles:
     """The files of a simulated trip."""
 
     folder: Path
@@ -54,9 +54,9 @@ def simulate(
     conditions: Conditions = Conditions(),  # noqa: B008 (frozen)
     route: Poses | None = None,
     progress: Callable[[float], None] | None = None,
-) -> Trip:
+) -> TripFiles:
     """Drive `route`, or generated laps, and write the trip. `progress` is told the share done."""
-    trip = Trip(Path(output_dir))
+    trip = TripFiles(Path(output_dir))
     _check_output(trip)
     rng = np.random.default_rng([conditions.seed, conditions.world, 1])
     poses, attitude = drive(rng, conditions, route)
@@ -97,7 +97,7 @@ def simulate(
     return trip
 
 
-def _check_output(trip: Trip) -> None:
+def _check_output(trip: TripFiles) -> None:
     """A simulated trip may be replaced, but never a user's own recording of the same name."""
     if trip.folder.exists() and not trip.folder.is_dir():
         raise SpikeplaceError(f"{trip.folder}: is not a folder; give a folder to write the trip into")

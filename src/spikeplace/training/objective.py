@@ -9,8 +9,8 @@ from torch.nn.functional import adaptive_avg_pool2d
 
 from spikeplace.core.settings import Binning, Schedule
 from spikeplace.model.vae import Vae
-from spikeplace.runtime.filtered import filter_matrix
-from spikeplace.runtime.sparse import dense
+from spikeplace.runtime.encoders.paper_layers import filter_matrix
+from spikeplace.runtime.kernels.sparse import dense
 from spikeplace.training.augment import Augmenter, move_entries
 from spikeplace.training.losses import Targets, guided_losses
 

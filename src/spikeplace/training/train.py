@@ -15,11 +15,11 @@ from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.events import Recording
 from spikeplace.core.files import PathLike
 from spikeplace.core.settings import Preset, find_preset
-from spikeplace.runtime.binning import MIN_SCENE_SIZE
-from spikeplace.runtime.inputs import Options, PosesLike, RecordingLike, open_drives
-from spikeplace.runtime.mapping import new_map
-from spikeplace.runtime.site import Site
-from spikeplace.runtime.trips import Survey
+from spikeplace.mapping.build import new_map
+from spikeplace.mapping.inputs import Options, PosesLike, RecordingLike, open_trips
+from spikeplace.mapping.site import Site
+from spikeplace.mapping.trips import TripSamples
+from spikeplace.runtime.binning.binner import MIN_SCENE_SIZE
 from spikeplace.training.store import SampleStore
 
 log = logging.getLogger(__name__)
@@ -49,9 +49,9 @@ def train(
     if seed < 0:
         raise SpikeplaceError(f"--seed must not be negative, as {seed} is")
     grid = Cells(bounds, cells or (4, 4)) if bounds else None
-    drives = open_drives(recordings, poses, room, preset.binning, **options)
+    drives = open_trips(recordings, poses, room, preset.binning, **options)
     preset = _fitted_to(preset, drives[0].recording)
-    survey = Survey(drives, preset.binning)
+    survey = TripSamples(drives, preset.binning)
     if grid and not grid.hold(survey.floor_plan()):
         raise SpikeplaceError(
             f"most poses lie outside --bounds {bounds}; give them in metres, or leave them out"
@@ -62,7 +62,7 @@ def train(
 
 
 def train_on(
-    survey: Survey, preset: Preset, cells: Cells, seed: int = 0, checkpoint: PathLike | None = None
+    survey: TripSamples, preset: Preset, cells: Cells, seed: int = 0, checkpoint: PathLike | None = None
 ) -> Site:
     """Train on samples that are already chosen."""
     weights: dict[str, np.ndarray] = {}

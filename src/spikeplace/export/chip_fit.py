@@ -1,0 +1,113 @@
+"""What the encoder would ask of a chip."""
+
+from typing import Any
+
+from spikeplace.core.events import Recording
+from spikeplace.core.site import SiteData
+from spikeplace.export.activity import measure
+from spikeplace.export.layers import MAX_STATE, layers_of, network_of
+from spikeplace.export.speck import KI, fit_speck
+
+LOIHI2_NEURONS = 1 << 20
+JOULES_PER_OPERATION = 23.6e-12
+ENERGY_SOURCE = "23.6 pJ an operation, Loihi 1's simulated minimum in Davies et al., IEEE Micro 2018"
+ON_THE_HOST = (
+    "masking hot pixels, and binning events into steps",
+    "scaling each sample's input to a mean of 1",
+    "zeroing the state before each sample",
+    "counting the first layer's spikes",
+    "on Speck the readout, and on any chip the head from it to the latents",
+    "matching",
+)
+
+Report = dict[str, Any]
+
+
+def chip_report(site: SiteData, recording: Recording | None = None, int8: bool = False) -> Report:
+    """Sizes and fit, and with a recording the mean activity of a sample.
+
+    Every input event and spike counts its whole fan-out, even at a border, where it reaches fewer.
+    """
+    integrate, layers = network_of(site).neuron == "integrate", layers_of(site, int8)
+    stride = 2 if integrate else 1
+    speck = fit_speck(layers[:-1], stride)
+    faults = ([] if integrate else ["it has neither max pooling nor neurons without a reset"]) + speck.faults
+    rows: list[Report] = []
+    for number, layer in enumerate(layers, 1):
+        readout = layer is layers[-1]
+        neurons = len(layer.bias) * (1 if readout else (layer.size // stride) ** 2)
+        rows.append(
+            {
+                "layer": "readout" if readout else str(number),
+                "neurons": neurons,
+                "weights": layer.weight.size,
+                "synapses": neurons * layer.weight[0].size,
+                "fan_out": layer.weight[:, 0].size // (1 if readout else stride**2),
+            }
+        )
+    for row, need in zip(rows, speck.needs, strict=False):
+        row |= {"kernel_memory": need.kernel, "neuron_memory": need.neuron}
+
+    report: Report = {"preset": site.preset.name, "int8": int8, "layers": rows}
+    report |= {key: sum(row[key] for row in rows) for key in ("neurons", "weights", "synapses")}
+    if recording:
+        counts, states = measure(site, recording, int8)
+        operations = counts * [row["fan_out"] for row in rows]
+        for row, inputs, cost in zip(rows, counts.mean(axis=0), operations.mean(axis=0), strict=True):
+            row |= {"inputs": round(inputs), "operations": round(cost)}
+        for row, widest in zip(rows, () if states is None else states.max(axis=0), strict=False):
+            row["widest_state"] = round(widest)
+            if widest > MAX_STATE:
+                faults.append(f"layer {row['layer']}'s potentials overflow 16 bits on this recording")
+        total = operations.sum(axis=1)
+        report["measured"] = {
+            "recording": str(recording.path),
+            "samples": len(counts),
+            "events": round(counts[:, 0].mean()),
+            "spikes": round(counts[:, 1:].sum(axis=1).mean()),
+            "operations": round(total.mean()),
+            "most_operations": int(total.max()),
+            "estimated_energy_j": float(total.mean()) * JOULES_PER_OPERATION,
+            "energy_source": ENERGY_SOURCE,
+        }
+    return report | {
+        "speck": {"fits": not faults, "cores": [] if faults else list(speck.cores), "faults": faults},
+        "loihi2": {"fits": report["neurons"] <= LOIHI2_NEURONS, "share": report["neurons"] / LOIHI2_NEURONS},
+        "on_the_host": list(ON_THE_HOST if integrate else (ON_THE_HOST[0], ON_THE_HOST[-1])),
+    }
+
+
+def as_text(report: Report) -> str:
+    rows, speck, loihi = report["layers"], report["speck"], report["loihi2"]
+    lines = [f"{'layer':14}" + "".join(f"{row['layer']:>12}" for row in rows)]
+    for key in list(rows[0])[1:]:
+        lines.append(
+            f"{key.replace('_', ' '):14}" + "".join(f"{_cell(row, key):>12}" for row in rows).rstrip()
+        )
+    lines += ["", "{neurons:,} neurons, {weights:,} weights, {synapses:,} synapses".format(**report)]
+    if measured := report.get("measured"):
+        lines += [
+            "A sample, over the {samples:,} that show a scene in {recording}:".format(**measured),
+            "  {events:,} input events and {spikes:,} spikes".format(**measured),
+            "  {operations:,} synaptic operations (at most {most_operations:,})".format(**measured),
+            f"  {measured['estimated_energy_j'] * 1e6:.0f} uJ, an ESTIMATE for those operations alone",
+            f"  ({ENERGY_SOURCE})",
+        ]
+    elif not speck["faults"]:
+        lines.append("Give --measure REC for spikes, synaptic operations and an estimate of the energy.")
+    cores = ", ".join(map(str, speck["cores"]))
+    verdict = f"the spiking layers fit cores {cores}" if cores else f"no fit: {'; '.join(speck['faults'])}"
+    lines += [
+        f"Speck: {verdict}",
+        f"Loihi 2: {'' if loihi['fits'] else 'no fit: '}{loihi['share']:.1%} of one chip's neurons",
+        "With a chip, these stay on the host:",
+        *(f"  {task}" for task in report["on_the_host"]),
+        "No physical chip has been tried.",
+    ]
+    return "\n".join(lines)
+
+
+def _cell(row: Report, key: str) -> str:
+    if key not in row:
+        return ""
+    return f"{row[key] / KI:g} Ki" if key.endswith("memory") else f"{row[key]:,}"

@@ -1,0 +1,110 @@
+"""Either spiking encoder as an ONNX model, built node by node from the map's weights."""
+
+from typing import Any
+
+import numpy as np
+
+from spikeplace.core.errors import import_extra
+from spikeplace.core.files import PathLike, replacing
+from spikeplace.core.settings import HEAD_SLOPE, THRESHOLD
+from spikeplace.core.site import SiteData
+from spikeplace.export.layers import Layer, layers_of, network_of
+from spikeplace.runtime.encoders.paper_layers import filter_matrix
+
+OPSET, IR_VERSION = 17, 8  # of 2022, which the runtimes on older robots read
+FLOAT = 1  # onnx.TensorProto.FLOAT
+
+
+class Graph:
+    """Calling it adds a node and gives its output's name. Inputs that are not names become constants."""
+
+    def __init__(self) -> None:
+        self.onnx = import_extra("onnx", "export", "ONNX export")
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+
+    def __call__(self, op: str, *inputs: Any, name: str = "", **attributes: Any) -> str:
+        name = name or f"{op}{len(self.nodes)}"
+        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
+        self.nodes.append(self.onnx.helper.make_node(op, names, [name], **attributes))
+        return name
+
+    def _constant(self, value: Any) -> str:
+        array, name = np.asarray(value), f"constant{len(self.constants)}"
+        array = array.astype(np.float32 if array.dtype.kind == "f" else np.int64)
+        self.constants.append(self.onnx.numpy_helper.from_array(array, name))
+        return name
+
+
+def write_onnx(site: SiteData, path: PathLike) -> None:
+    """From `samples` [batch, steps, size, size, 2], as the binner gives them, to `readout` and `latents`.
+
+    Integrate-and-fire networks also give `first_spikes`, the counts [batch, height, width, channels].
+    """
+    network, binning, weights, graph = network_of(site), site.preset.binning, site.weights, Graph()
+    *convolutions, readout = layers_of(site)
+    outputs: dict[str, tuple[int, ...]] = {"latents": (network.latents,), "readout": (network.features,)}
+    x = graph("Transpose", "samples", perm=[0, 1, 4, 2, 3])
+    if network.neuron == "integrate":
+        activity = _integrate(graph, x, convolutions, binning.steps)
+        outputs["first_spikes"] = (binning.size // 2, binning.size // 2, network.channels[0])
+    else:
+        activity = _filtered(graph, x, convolutions, binning.steps)
+    flat = graph("Flatten", graph("Transpose", activity, perm=[0, 2, 3, 1]))
+    features = graph("Gemm", flat, readout.weight.T, weights[f"{readout.name}.bias"], name="readout")
+    hidden = graph("LeakyRelu", features, alpha=HEAD_SLOPE)
+    graph("Gemm", hidden, weights["mean.weight"].T, weights["mean.bias"], name="latents")
+
+    helper = graph.onnx.helper
+    samples, *results = (
+        helper.make_tensor_value_info(name, FLOAT, ["batch", *shape])
+        for name, shape in ({"samples": (binning.steps, binning.size, binning.size, 2)} | outputs).items()
+    )
+    model = helper.make_model(
+        helper.make_graph(graph.nodes, site.preset.name, [samples], results, graph.constants),
+        opset_imports=[helper.make_opsetid("", OPSET)],
+        ir_version=IR_VERSION,
+        producer_name="spikeplace",
+    )
+    with replacing(path) as temporary:
+        temporary.write_bytes(model.SerializeToString())
+
+
+def _convolve(graph: Graph, x: str, layer: Layer, stride: int) -> str:
+    padding = (layer.weight.shape[-1] - 1) // 2
+    return graph("Conv", x, layer.weight, layer.bias, strides=[stride] * 2, pads=[padding] * 4)
+
+
+def _integrate(graph: Graph, x: str, layers: list[Layer], steps: int) -> str:
+    """The last layer's spike counts. Resets tie each step to the one before, so steps are unrolled."""
+    x = graph("Div", x, graph("Max", graph("ReduceMean", x, axes=[1, 2, 3, 4]), 1e-20))
+    for layer in layers:
+        currents = _convolve(
+            graph, graph("Reshape", x, [-1, layer.weight.shape[1], *[layer.size] * 2]), layer, 2
+        )
+        currents = graph("Reshape", currents, [-1, steps, len(layer.bias), *[layer.size // 2] * 2])
+        membrane: str | float = 0.0
+        fired = []
+        for step in range(steps):
+            membrane = graph("Add", membrane, graph("Gather", currents, [step], axis=1))
+            fired.append(graph("GreaterOrEqual", membrane, THRESHOLD))
+            membrane = graph("Where", fired[-1], 0.0, membrane) if step + 1 < steps else membrane
+        x = graph("Cast", graph("Concat", *fired, axis=1), to=FLOAT)
+        if layer is layers[0]:
+            graph("Transpose", graph("ReduceSum", x, [1], keepdims=0), perm=[0, 2, 3, 1], name="first_spikes")
+    return graph("ReduceSum", x, [1], keepdims=0)
+
+
+def _filtered(graph: Graph, x: str, layers: list[Layer], steps: int) -> str:
+    """The last layer's filtered spikes at the last step. The filters are one matrix over time."""
+
+    def filtered(x: str, matrix: np.ndarray, channels: int, size: int) -> str:
+        over_time = graph("MatMul", matrix, graph("Reshape", x, [-1, steps, channels * size * size]))
+        return graph("Reshape", over_time, [-1, channels, size, size])
+
+    matrix = filter_matrix(steps)
+    for layer in layers:
+        potentials = _convolve(graph, filtered(x, matrix, layer.weight.shape[1], layer.size), layer, 1)
+        pooled = graph("MaxPool", potentials, kernel_shape=[2, 2], strides=[2, 2])
+        x = graph("Cast", graph("Greater", pooled, 0.0), to=FLOAT)
+    return filtered(x, matrix[-1:], len(layers[-1].bias), layers[-1].size // 2)

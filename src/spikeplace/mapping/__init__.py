@@ -1,0 +1,1 @@
+"""From trips to a map: clocks, the choice of samples, calibration and upkeep."""

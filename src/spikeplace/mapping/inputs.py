@@ -1,0 +1,109 @@
+"""Opening what users give: recordings, and their poses on the same clock."""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypedDict, Unpack
+
+from spikeplace.core.errors import SpikeplaceError
+from spikeplace.core.events import Recording
+from spikeplace.core.files import PathLike
+from spikeplace.core.poses import Poses
+from spikeplace.core.settings import Binning
+from spikeplace.core.site import SiteData
+from spikeplace.io.events.recordings import read
+from spikeplace.io.poses import read_poses
+from spikeplace.mapping.clock import clock_offset
+
+RecordingLike = PathLike | Recording
+PosesLike = PathLike | Poses
+
+
+class Options(TypedDict, total=False):
+    """How to read the inputs, where the files do not say. Named as on the command line."""
+
+    sensor: str | tuple[int, int] | None
+    camera: str | int | None
+    frame_ms: float | None
+    pose_rate: float | None
+    pose_unit: str | None
+    body: str | int | None
+    clock_offset: float | None
+
+
+@dataclass(frozen=True)
+class Trip:
+    """One trip. Its poses are on the recording's clock; without them x is seconds along the trip."""
+
+    recording: Recording
+    poses: Poses | None
+    room: str = ""
+
+
+def open_recording(
+    source: RecordingLike, reader: SiteData | Binning, **options: Unpack[Options]
+) -> Recording:
+    """Open it for a map, whose sensor and frame period are the fallback, or for a preset's binning."""
+    if unknown := options.keys() - Options.__annotations__:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    site, binning = (reader, reader.preset.binning) if isinstance(reader, SiteData) else (None, reader)
+    return read(
+        source,
+        sensor=options.get("sensor"),
+        camera=options.get("camera"),
+        frame_ms=options.get("frame_ms"),
+        pictures=binning.pictures,
+        default_sensor=site.sensor if site else None,
+        default_frame_us=site.frame_us if site else None,
+    )
+
+
+def open_poses(
+    source: PosesLike, recording: Recording, odometry: bool = False, **options: Unpack[Options]
+) -> Poses:
+    """The poses, moved to the recording's clock."""
+    poses = read_poses(
+        source,
+        rate_hz=options.get("pose_rate"),
+        unit=options.get("pose_unit"),
+        body=options.get("body"),
+        odometry=odometry,
+    )
+    offset_s = options.get("clock_offset")
+    if offset_s is not None and not math.isfinite(offset_s):
+        raise SpikeplaceError(f"--clock-offset {offset_s} is not a number of seconds")
+    return poses.shifted(clock_offset(recording, poses) if offset_s is None else offset_s)
+
+
+def open_trips(
+    recordings: RecordingLike | Sequence[RecordingLike],
+    poses: PosesLike | Sequence[PosesLike] | None,
+    room: str | Sequence[str] | None,
+    reader: SiteData | Binning,
+    **options: Unpack[Options],
+) -> list[Trip]:
+    """A drive for each recording. One pose file, or one room, may serve them all."""
+    opened = [open_recording(source, reader, **options) for source in _listed(recordings)]
+    if not opened:
+        raise SpikeplaceError("no recording was given; name at least one")
+    pose_files, rooms = _one_each(poses, len(opened), "--poses"), _one_each(room, len(opened), "--room")
+    return [
+        Trip(recording, None if source is None else open_poses(source, recording, **options), name or "")
+        for recording, source, name in zip(opened, pose_files, rooms, strict=True)
+    ]
+
+
+def _listed(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    return [value] if isinstance(value, str | os.PathLike | Recording | Poses) else list(value)
+
+
+def _one_each(value: Any, recordings: int, flag: str) -> list[Any]:
+    values = _listed(value) or [None]
+    if len(values) not in (1, recordings):
+        raise SpikeplaceError(
+            f"{flag} is given {len(values)} times for {recordings} recordings; give one for each, in order"
+        )
+    return values * (recordings // len(values))

@@ -1,0 +1,73 @@
+"""A map, as users handle it."""
+
+from collections.abc import Iterator, Sequence
+from typing import Unpack
+
+from spikeplace.core.files import PathLike
+from spikeplace.core.samples import Fix
+from spikeplace.core.settings import MatcherName
+from spikeplace.core.site import SiteData
+from spikeplace.io.mapfile import load_map, save_map
+from spikeplace.mapping import build
+from spikeplace.mapping.inputs import (
+    Options,
+    PosesLike,
+    RecordingLike,
+    open_poses,
+    open_recording,
+    open_trips,
+)
+from spikeplace.mapping.trips import TripSamples
+from spikeplace.runtime.localizer import Localizer
+
+
+class Site(SiteData):
+    """A trained model and the places that it has mapped."""
+
+    @classmethod
+    def load(cls, source: PathLike | SiteData) -> "Site":
+        return cls(**vars(source if isinstance(source, SiteData) else load_map(source)))
+
+    def save(self, path: PathLike) -> None:
+        save_map(self, path)
+
+    def map(
+        self,
+        recordings: RecordingLike | Sequence[RecordingLike],
+        poses: PosesLike | Sequence[PosesLike] | None = None,
+        *,
+        append: bool = False,
+        room: str | Sequence[str] | None = None,
+        **options: Unpack[Options],
+    ) -> "Site":
+        """A new map of other trips with the same model. With `append` it keeps these places too.
+
+        `room` names the places of each trip. Different rooms may have different coordinates.
+        """
+        drives = open_trips(recordings, poses, room, self, **options)
+        if append:
+            survey = TripSamples(drives, self.preset.binning, start_x=float(self.places.xy[:, 0].max()))
+            return Site.load(build.append(self, survey))
+        survey = TripSamples(drives, self.preset.binning)
+        return Site.load(build.new_map(self.preset, self.weights, self.cells, survey, self.trained_on))
+
+    def localize(
+        self,
+        recording: RecordingLike,
+        *,
+        matcher: MatcherName | None = None,
+        sequence: int | None = None,
+        odometry: PosesLike | None = None,
+        threads: int | None = None,
+        **options: Unpack[Options],
+    ) -> Iterator[Fix]:
+        """Stream the fix of every sample of a recording."""
+        recording = open_recording(recording, self, **options)
+        wheels = None if odometry is None else open_poses(odometry, recording, odometry=True, **options)
+        localizer = Localizer(
+            self, matcher=matcher, sequence=sequence, sensor=recording.sensor, odometry=wheels
+        )
+        return localizer.run(recording, threads)
+
+    def __repr__(self) -> str:
+        return f"<Site: {self.preset.name}, {len(self.places.t)} places from {len(self.trips)} trips>"

@@ -1,0 +1,155 @@
+"""Recordings with their poses, turned into the samples that are trained on and mapped."""
+
+import hashlib
+import logging
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from spikeplace.core.errors import SpikeplaceError
+from spikeplace.core.events import Frame, Recording
+from spikeplace.core.poses import Poses, wrapped
+from spikeplace.core.samples import Sample
+from spikeplace.core.settings import Binning
+from spikeplace.core.site import Places
+from spikeplace.mapping.inputs import Trip
+from spikeplace.runtime.binning import Binner
+from spikeplace.runtime.binning.hot_pixels import PixelCounter
+from spikeplace.runtime.binning.windows import windows
+
+log = logging.getLogger(__name__)
+
+STILL_FRACTION = 0.15
+STILL_TURN_RATE = 0.1  # radians a second
+JUMP_STEPS = 10
+MIN_SAMPLES = 10
+
+
+def in_motion(poses: Poses, t: np.ndarray) -> np.ndarray:
+    """Whether the poses cover each time, and show the robot driving or turning then."""
+    covered = poses.covers(t)
+    if not covered.any():
+        return covered
+    half_s = max(0.25, poses.period_s / 2)
+    before, after = t - half_s, t + half_s
+    travel = np.hypot(*(np.interp(after, poses.t, a) - np.interp(before, poses.t, a) for a in poses.xy.T))
+    moving = travel > STILL_FRACTION * _usual(travel[covered])
+    if poses.yaw is not None:
+        turn = wrapped(poses.yaw_at(after) - poses.yaw_at(before))
+        moving |= np.abs(turn) > STILL_TURN_RATE * 2 * half_s
+    return covered & moving
+
+
+def _usual(travel: np.ndarray) -> float:
+    """The median travel of a moving robot, however long it stood and whatever jumps its poses make."""
+    fast = np.quantile(travel, 0.97, method="lower")
+    return float(np.median(travel[travel >= STILL_FRACTION * fast]))
+
+
+def fingerprint(recording: Recording) -> str:
+    """A digest of how a recording begins, whatever its name, format and packets."""
+    digest = hashlib.sha256()
+    for _, window in zip(range(20), windows(recording, 100_000), strict=False):
+        data = window.data
+        digest.update(
+            (data.pixels.astype(np.float32) if isinstance(data, Frame) else np.sort(data["t"])).tobytes()
+        )
+    return digest.hexdigest()[:16]
+
+
+class TripSamples:
+    """The samples of some drives that show a scene, and were taken in motion at a known position.
+
+    Iterating streams them, and may be repeated.
+    """
+
+    def __init__(self, drives: Sequence[Trip], binning: Binning, start_x: float = 0.0) -> None:
+        self.drives, self.binning = drives, binning
+        self.sensor = drives[0].recording.sensor
+        self.hot = np.zeros(self.sensor[::-1], bool)
+        for drive in drives:
+            recording = drive.recording
+            if recording.sensor != self.sensor:
+                raise SpikeplaceError(
+                    f"{recording.path}: its sensor is {recording.sensor}, where {drives[0].recording.path}"
+                    f" has {self.sensor}; a map takes trips of one camera"
+                )
+
+        self._kept: list[np.ndarray] = []
+        parts = []
+        for trip, drive in enumerate(drives):
+            t, kept, xy, yaw = self._choose(drive, start_x)
+            start_x = float(xy[-1, 0])
+            self._kept.append(kept)
+            parts.append((t[kept], xy, yaw, np.full(len(xy), trip, np.int32), _starts_run(xy)))
+        t, xy, yaw, trips, starts = map(np.concatenate, zip(*parts, strict=True))
+        self.places = Places(
+            t, xy, yaw, trips, np.cumsum(starts, dtype=np.int32) - 1, np.empty((len(t), 0), np.int32)
+        )
+
+    def __len__(self) -> int:
+        return len(self.places.t)
+
+    def __iter__(self) -> Iterator[Sample]:
+        binner = Binner(self.binning, self.sensor, self.hot)
+        for drive, kept in zip(self.drives, self._kept, strict=True):
+            for keep, window in zip(kept, windows(drive.recording, self.binning.sample_us), strict=True):
+                if keep:
+                    yield binner(window)
+
+    def floor_plan(self) -> np.ndarray:
+        """The positions, with each further room moved beside the last: rooms have their own coordinates."""
+        rooms, xy = np.array([drive.room for drive in self.drives]), self.places.xy.copy()
+        corner = None
+        for room in dict.fromkeys(rooms):
+            inside = (rooms == room)[self.places.trip]
+            if corner is not None:
+                xy[inside] += corner - xy[inside].min(axis=0)
+            corner = np.array([xy[inside, 0].max(), xy[inside, 1].min()])
+        return xy
+
+    def _scan(self, recording: Recording) -> np.ndarray:
+        """Note its hot pixels, and give each sample's `t`, `has_signal` and `restarted`."""
+        binner, counter, rows = Binner(self.binning, self.sensor), PixelCounter(self.sensor), []
+        for window in windows(recording, self.binning.sample_us):
+            counter.add(window)
+            sample = binner(window)
+            rows.append((sample.t, sample.has_signal, sample.restarted))
+        if not self.binning.pictures:
+            self.hot |= counter.hot()
+        return np.array(rows).reshape(-1, 3).T
+
+    def _choose(self, drive: Trip, start_x: float) -> tuple[np.ndarray, ...]:
+        recording, poses = drive.recording, drive.poses
+        t, signal, restarted = self._scan(recording)
+        kept = signal > 0
+        if kept.sum() < MIN_SAMPLES:
+            raise SpikeplaceError(
+                f"{recording.path}: only {kept.sum()} of its {len(t)} samples show a scene, and a trip needs"
+                f" {MIN_SAMPLES}; record for longer, with the camera moving"
+            )
+        if poses is None:
+            period_s = (recording.frame_us or self.binning.sample_us) / 1e6
+            x = start_x + period_s * (np.flatnonzero(kept) + 0.5)
+            return t, kept, np.stack([x, np.zeros_like(x)], axis=1), np.zeros_like(x)
+        if (np.diff(t) <= 0).any():
+            raise SpikeplaceError(
+                f"{recording.path}: its clock restarts at {t[np.argmax(restarted[1:])]:.1f} s, so the poses"
+                " cannot be matched to it; split the recording there"
+            )
+        covered = poses.covers(t[kept])
+        kept &= in_motion(poses, t)
+        if kept.sum() < MIN_SAMPLES:
+            raise SpikeplaceError(
+                f"{poses.source}: the poses ({poses.t[0]:.2f} to {poses.t[-1]:.2f} s) show motion during only"
+                f" {kept.sum()} samples of {recording.path} ({t[0]:.2f} to {t[-1]:.2f} s);"
+                " give this trip's own poses"
+            )
+        if covered.mean() < 0.9:
+            log.warning("%s: %d samples have no pose, and are left out", recording.path, (~covered).sum())
+        return t, kept, poses.xy_at(t[kept]), poses.yaw_at(t[kept])
+
+
+def _starts_run(xy: np.ndarray) -> np.ndarray:
+    step = np.linalg.norm(np.diff(xy, axis=0), axis=1)
+    return np.r_[True, step > JUMP_STEPS * np.quantile(step, 0.75)]

@@ -1,0 +1,169 @@
+"""The trips that the experiments run on: simulated ones, or the published download."""
+
+import hashlib
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from spikeplace import sim
+from spikeplace.core.cells import AACHEN_BOUNDS, Cells
+from spikeplace.core.errors import SpikeplaceError
+from spikeplace.core.events import Recording
+from spikeplace.core.poses import Poses
+from spikeplace.io.events.recordings import read
+from spikeplace.io.poses import read_poses
+from spikeplace.mapping.inputs import Trip, open_poses
+from spikeplace.mapping.trips import fingerprint, in_motion
+from spikeplace.runtime.binning.windows import windows
+from spikeplace.sim.conditions import RoomName
+from spikeplace.sim.rooms import LOOP_STEP_M, ROOMS
+
+log = logging.getLogger(__name__)
+
+SIMULATED_ROOMS: tuple[RoomName, ...] = ("office", "passage", "hall")
+PUBLISHED_ROOMS = ("office", "passageway", "hall", "printer-room")
+ROOM_PATH_M = 3.0  # about 100 samples
+QUICK_SPEED, QUICK_LAPS, QUICK_ROUTE_S = 3.0, 0.2, 10.0
+SAMPLE_US = 100_000
+
+
+def digest(*parts: object) -> str:
+    """A key for settings, which are known by their `repr`, and for arrays."""
+    texts = [part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode() for part in parts]
+    return hashlib.sha256(b"\0".join(texts)).hexdigest()[:16]
+
+
+@dataclass
+class Simulated:
+    folder: Path
+    conditions: sim.Conditions
+    route: Poses | None = None
+
+    @cached_property
+    def key(self) -> str:
+        return digest(self.conditions, self.route and self.route.xy)
+
+    def has(self, pictures: bool) -> bool:
+        return self.conditions.frames or not pictures
+
+    def prepare(self) -> None:
+        trip, key_file = sim.TripFiles(self.folder), self.folder / "key"
+        if not (trip.events.exists() and key_file.exists() and key_file.read_text() == self.key):
+            log.info("simulating %s", self.folder.name)
+            key_file.unlink(missing_ok=True)
+            sim.simulate(self.folder, self.conditions, self.route)
+            key_file.write_text(self.key)
+
+    def drive(self, pictures: bool) -> Trip:
+        return Trip(read(self.folder, pictures=pictures), read_poses(sim.TripFiles(self.folder).poses))
+
+
+@dataclass
+class Published:
+    samples: Path
+    frames: Path | None
+    poses: Path | None
+
+    @cached_property
+    def key(self) -> str:
+        folders = [folder for folder in (self.samples, self.frames) if folder and folder.is_dir()]
+        names = [sorted(file.name for file in folder.iterdir()) for folder in folders]
+        return digest(names, fingerprint(read(self.samples)), self.poses and self.poses.read_bytes())
+
+    def has(self, pictures: bool) -> bool:
+        return bool(self.frames and self.frames.is_dir()) or not pictures
+
+    def prepare(self) -> None:
+        """There is nothing to make."""
+
+    def drive(self, pictures: bool) -> Trip:
+        recording = read(self.frames if pictures and self.frames else self.samples, pictures=pictures)
+        return Trip(recording, open_poses(read_route(self.poses), recording) if self.poses else None)
+
+
+Source = Simulated | Published
+
+
+def read_route(path: Path) -> Poses:
+    """A route as the authors give it: X,Y in millimetres, 100 rows a second, inside their arena."""
+    route = read_poses(path, rate_hz=100, unit="mm")
+    if route.clocked or np.abs(Cells(AACHEN_BOUNDS).unit(route.xy) - 0.5).max() > 0.6:
+        raise SpikeplaceError(
+            f"{path}: is not a route of the Aachen arena; give its X,Y in mm at 100 Hz, without times"
+        )
+    return route
+
+
+def simulated(folder: Path, routes: Path | None, world: int, quick: bool) -> dict[str, Source]:
+    arena = sim.Conditions(world=world, frames=True)
+    paths = [read_route(routes / f"trip{number}.csv") if routes else None for number in range(3)]
+    if quick:
+        arena = replace(arena, speed=QUICK_SPEED, laps=QUICK_LAPS)
+        paths = [route and _beginning(route) for route in paths]
+    trips = {f"trip{n}": (replace(arena, seed=n, dim=n == 2), paths[n]) for n in range(3)}
+    trips |= {f"narrow{n}": (replace(arena, seed=n, lens="narrow", frames=False), paths[n]) for n in range(2)}
+    for number, room in enumerate(SIMULATED_ROOMS, 1):
+        laps = ROOM_PATH_M / (1 + quick) / (len(ROOMS[room].loop()) * LOOP_STEP_M)
+        trips[room] = replace(arena, world=world + number, room=room, laps=laps), None
+    return {name: Simulated(folder / name, *trip) for name, trip in trips.items()}
+
+
+def published(data: Path) -> dict[str, Source]:
+    """Whatever the folder has of `NAME/wide`, `NAME/narrow` and `NAME/frames`, with `NAME/poses.csv`."""
+    for path in (data / trip / part for trip in ("trip0", "trip1") for part in ("wide", "poses.csv")):
+        if not path.exists():
+            raise SpikeplaceError(f"{path}: is missing; lay out the download as docs/reproduce.md shows")
+    trips = {}
+    for number in range(3):
+        folder = data / f"trip{number}"
+        trips[f"trip{number}"] = Published(folder / "wide", folder / "frames", folder / "poses.csv")
+        if number < 2:
+            trips[f"narrow{number}"] = Published(folder / "narrow", None, folder / "poses.csv")
+    trips |= {room: Published(data / room / "wide", data / room / "frames", None) for room in PUBLISHED_ROOMS}
+    return {name: trip for name, trip in trips.items() if trip.samples.is_dir()}
+
+
+def truth(drive: Trip) -> Poses:
+    if drive.poses is None:
+        raise SpikeplaceError(f"{drive.recording.path}: has no poses; give its poses.csv")
+    return drive.poses
+
+
+def halves(drives: Sequence[Trip]) -> tuple[Trip, Trip]:
+    """The drives' samples in motion, dealt in turn to two drives, in each of which they follow each other."""
+    times = [
+        np.array([window.start_us + SAMPLE_US / 2 for window in windows(drive.recording, SAMPLE_US)]) / 1e6
+        for drive in drives
+    ]
+    moving = [np.flatnonzero(in_motion(truth(drive), t)) for drive, t in zip(drives, times, strict=True)]
+
+    def half(first: int) -> Trip:
+        dealt = [(drive, t, kept[first::2]) for drive, t, kept in zip(drives, times, moving, strict=True)]
+
+        def packets() -> Iterator[np.ndarray]:
+            start_us = 0
+            for drive, _, kept in dealt:
+                wanted = set(kept.tolist())
+                for number, window in enumerate(windows(drive.recording, SAMPLE_US)):
+                    if number in wanted:
+                        events = np.array(window.data)
+                        events["t"] += start_us - window.start_us
+                        start_us += SAMPLE_US
+                        yield events
+
+        xy = np.concatenate([truth(drive).xy_at(t[kept]) for drive, t, kept in dealt])
+        yaw = np.concatenate([truth(drive).yaw_at(t[kept]) for drive, t, kept in dealt])
+        recording = Recording(Path("mixed", f"half{first}"), drives[0].recording.sensor, packets)
+        return Trip(recording, Poses((np.arange(len(xy)) + 0.5) * SAMPLE_US / 1e6, xy, yaw))
+
+    return half(0), half(1)
+
+
+def _beginning(route: Poses) -> Poses:
+    start_s = route.t[np.argmax(np.hypot(*(route.xy - route.xy[0]).T) > 0.05)]
+    kept = (route.t >= start_s) & (route.t < start_s + QUICK_ROUTE_S)
+    return replace(route, t=route.t[kept], xy=route.xy[kept])

@@ -1,0 +1,59 @@
+"""The demo: two simulated trips, a model of the first, and its way through the second."""
+
+import logging
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from spikeplace import sim
+from spikeplace.core.files import PathLike, check_writable, replacing
+from spikeplace.core.progress import progress
+from spikeplace.evaluation.metrics import Figures
+from spikeplace.evaluation.replay import replay
+from spikeplace.evaluation.trial import Trial
+from spikeplace.io.events.recordings import read
+from spikeplace.io.poses import read_poses
+from spikeplace.reports.drawing import style
+from spikeplace.reports.evaluate import evaluate
+from spikeplace.reports.poster import poster
+from spikeplace.reports.scores import as_text, headline
+from spikeplace.training.train import train
+
+log = logging.getLogger(__name__)
+
+
+def run_demo(output: PathLike, laps: float = 2, epochs: int | None = None) -> Figures:
+    """Write `demo.map`, `routes.png` and the report. The events, over a gigabyte, are not kept."""
+    output = Path(output)
+    check_writable(output / "demo.map")
+    with TemporaryDirectory(prefix="trips.", dir=output) as scratch:
+        first, second = _simulate(Path(scratch), laps)
+        site = train(first.events, first.poses, epochs=epochs, clock_offset=0)
+        site.save(output / "demo.map")
+        log.info("localizing the second trip")
+        recording, poses = read(second.events), read_poses(second.poses)
+        figures = evaluate(output / "demo.map", recording, poses, output, clock_offset=0)
+        tolerance = figures["protocol"]["tolerance"]
+        trial = Trial(replay(site, recording), poses, tolerance)
+        counts = Trial(replay(site.as_counts(), recording, sequence=1), poses, tolerance)
+        with style(), replacing(output / "routes.png") as temporary:
+            poster(trial, counts).savefig(temporary)
+    return figures
+
+
+def summary(figures: Figures, output: Path) -> str:
+    return (
+        "On simulated data: a second trip through the arena, which the model has never seen.\n\n"
+        f"{as_text(headline(figures))}\n\n"
+        "counts needs no training; counts single matches one sample at a time. A refused fix is a miss.\n\n"
+        f"Routes: {output / 'routes.png'}\nReport: {output / 'report.html'}"
+    )
+
+
+def _simulate(folder: Path, laps: float) -> list[sim.TripFiles]:
+    with progress("simulating two trips", 1) as report, ThreadPoolExecutor() as pool:
+        trips = [
+            pool.submit(sim.simulate, folder / name, sim.Conditions(seed=seed, laps=laps), None, told)
+            for seed, (name, told) in enumerate((("first", report), ("second", None)))
+        ]
+        return [trip.result() for trip in trips]

@@ -1,0 +1,135 @@
+"""The report of one evaluation."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from spikeplace.evaluation.metrics import Figures
+from spikeplace.evaluation.probes import embed
+from spikeplace.evaluation.trial import Trial, unit_of
+from spikeplace.reports import diagnosis, figures, scores
+from spikeplace.reports.drawing import cell_colours, style
+from spikeplace.reports.page import Page, Picture, Section, write_json, write_page
+
+if TYPE_CHECKING:
+    from spikeplace.evaluation.latents import Latents
+
+MIN_DRAWN = 10  # samples that show a scene
+
+
+def write_report(
+    folder: Path, results: Figures, trial: Trial, counts: Trial, latents: "Latents | None"
+) -> None:
+    protocol = results["protocol"]
+    data = "Simulated data" if protocol["simulated"] else "Recorded data"
+    with style():
+        route = Picture("route", diagnosis.route(trial), "The true route, coloured by the error of each fix.")
+        sections = [
+            Section("", tables=[scores.headline(results)], pictures=[route]),
+            _errors(results, trial, counts),
+            _failures(trial),
+            _places(trial, latents),
+            *([_latents(trial, latents)] if latents else []),
+        ]
+        page = Page(
+            f"{protocol['map']} on {'/'.join(Path(protocol['recording']).parts[-2:])}",
+            f"{data}: {len(trial.scored):,} samples in motion, against {protocol['places']:,} mapped places.",
+            results["warnings"],
+            scores.verdict(results),
+            sections,
+            _facts(protocol),
+        )
+        write_page(folder, page)
+    write_json(folder / "metrics.json", results)
+
+
+def _errors(results: Figures, trial: Trial, counts: Trial) -> Section:
+    methods = scores.methods(results)
+    errors = {next(iter(methods)): trial.errors, "counts": counts.errors}
+    curves = {
+        name: (curve["recall"], curve["precision"])
+        for name, method in methods.items()
+        if (curve := method.get("precision_recall"))
+    }
+    pictures = [
+        Picture(
+            "errors",
+            figures.histogram(errors, trial.tolerance, unit_of(trial.site)),
+            "The dotted line is the tolerance; none is a refused fix, or one in another room.",
+        ),
+        Picture(
+            "precision-recall",
+            figures.curves(curves, "recall", "precision"),
+            "Accepting ever less confident fixes. Recall is a share of all scored samples.",
+        ),
+    ]
+    return Section("Errors", tables=[scores.details(results)], pictures=pictures)
+
+
+def _failures(trial: Trial) -> Section:
+    whose = "excitation guide" if trial.guided else "fix"
+    pictures = [
+        Picture(
+            "failures",
+            diagnosis.failures(trial),
+            "The worst samples, the place that each was matched to, and the mapped place nearest to its true"
+            " position, as the edges of their event counts.",
+        ),
+        Picture("confusion", diagnosis.confusion(trial), f"The cell of the {whose}, for each true cell."),
+    ]
+    rows, similarities = trial.noted(trial.run.notes.similarities.items)
+    if len(rows) >= MIN_DRAWN:
+        caption = "Each sample against the map. A bright line is a stretch that both trips drove."
+        pictures.append(Picture("similarity", diagnosis.similarity(trial, rows, similarities), caption))
+    return Section("Where it fails", pictures=pictures)
+
+
+def _places(trial: Trial, latents: "Latents | None") -> Section:
+    arena = figures.arena(trial.cells, trial.truth, unit_of(trial.site))
+    pictures = [Picture("cells", arena, "The cells. Their colours are those of the figures that follow.")]
+    rows, codes = trial.noted(trial.run.notes.codes.items)
+    if len(rows) >= MIN_DRAWN:
+        vectors = {"codes": codes}
+        if latents:
+            means = latents.means[latents.rows.searchsorted(rows)]
+            vectors = {f"{name} latents": means[:, part] for name, part in latents.parts.items()}
+        colours = cell_colours(trial.cells)[trial.true_cells[rows]]
+        for name, values in vectors.items():
+            caption = (
+                f"t-SNE of {name if name.startswith('all') else f'the {name}'}, for {len(rows)} samples."
+            )
+            figure = figures.embedding(embed(values), colours)
+            pictures.append(Picture(f"tsne-{name.split()[0]}", figure, caption))
+    return Section("Places in the latent space", pictures=pictures)
+
+
+def _latents(trial: Trial, latents: "Latents") -> Section:
+    pictures = []
+    if place := latents.parts.get("excitation"):
+        colours = cell_colours(trial.cells)[trial.true_cells[latents.rows]]
+        figure = figures.activity(trial.fixes.t[latents.rows], latents.means[:, place], colours)
+        pictures.append(
+            Picture("activity", figure, "The place latents along the trip. Stripes are the true cells.")
+        )
+    if latents.frames:
+        caption = (
+            "Event frames (ON red, OFF blue), and their reconstructions from all latents and from each part"
+            " with the other held at its mean."
+        )
+        pictures.append(Picture("reconstructions", figures.event_frames(latents.frames), caption))
+    return Section("What the latents hold", tables=scores.latent_tables(latents.figures), pictures=pictures)
+
+
+def _facts(protocol: Figures) -> dict[str, str]:
+    return {
+        "Map": f"{protocol['map']}, preset {protocol['preset']['name']}",
+        "Mapped trips": ", ".join(protocol["mapped_trips"]),
+        "Recording": protocol["recording"],
+        "Poses": protocol["poses"],
+        **({"Room": protocol["room"]} if protocol["room"] else {}),
+        "Scored": f"{protocol['samples_scored']:,} of {protocol['samples']:,}: {protocol['scored']}",
+        "Cell accuracy": protocol["cell_accuracy"],
+        "True heading": protocol["true_heading"],
+        "Odometry": "given to the filter" if protocol["odometry"] else "none",
+        "Chance": "the exact expectation of answering with any mapped place",
+        "Made by": f"spikeplace {protocol['spikeplace']}; metrics.json has every figure and setting",
+    }

@@ -1,0 +1,1 @@
+"""On the robot: live cameras, the terminal view and ROS 2."""

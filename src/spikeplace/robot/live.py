@@ -1,0 +1,207 @@
+"""Localizing a stream that does not wait: a camera, a topic, or a file at its real speed.
+
+One thread cuts the stream into windows, which is cheap, and the caller's thread encodes them.
+Windows that wait too long between the two are dropped, so that a fix is never stale.
+"""
+
+import logging
+import math
+import threading
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from spikeplace.core.errors import SpikeplaceError
+from spikeplace.core.events import EVENT, Frame, Recording
+from spikeplace.core.samples import Fix
+from spikeplace.runtime.binning.timeline import HORIZON_US
+from spikeplace.runtime.binning.windows import Window, Windower, windows
+from spikeplace.runtime.localizer import Localizer
+
+log = logging.getLogger(__name__)
+
+MAX_WAIT_S = 0.3
+SILENCE_S = 0.5  # events may be this late before their windows are taken to be empty
+POLL_S = 0.05
+WARN_EVERY_S = 5.0
+MAX_SKEW_S = 2.0
+
+
+class Arrival(NamedTuple):
+    window: Window
+    at: float  # when it was complete, by time.monotonic
+
+
+Arrivals = Iterable[Arrival | None]
+"""None says that nothing has come yet, and lets the reader see whether it should stop."""
+
+
+class Reading(NamedTuple):
+    """A fix, and how the stream was doing when it was made."""
+
+    fix: Fix
+    events_per_s: float
+    latency_s: float  # the position's age, without any delay before the events reached this process
+    dropped: int  # samples, so far
+
+
+def replayed(recording: Recording, period_us: int) -> Arrivals:
+    """A file's windows, each when a camera would have completed it."""
+    offset_s = None
+    for window in windows(recording, period_us):
+        if offset_s is None or window.restarted:
+            offset_s = time.monotonic() - window.start_us / 1e6
+        at = offset_s + _complete_s(window)
+        while (wait_s := at - time.monotonic()) > 0:
+            time.sleep(min(wait_s, POLL_S))
+            yield None
+        yield Arrival(window, at)
+
+
+def arriving(stream: Recording, period_us: int) -> Arrivals:
+    """A live stream's windows. Its empty packets mark a silence, through which time goes on."""
+    windower, offset_s = Windower(period_us, stream.sensor, str(stream.path)), None
+    heard = time.monotonic()
+    for packet in stream:
+        now = time.monotonic()
+        if len(packet):
+            heard = now
+            for window in windower.push(packet):
+                offset_s = now - _complete_s(window)
+                yield Arrival(window, now)
+        elif offset_s is not None and now - heard > SILENCE_S:
+            for window in windower.advance(round((now - offset_s - SILENCE_S) * 1e6)):
+                yield Arrival(window, now)
+        yield None
+    yield from (Arrival(window, time.monotonic()) for window in windower.finish())
+
+
+def _complete_s(window: Window) -> float:
+    horizon_us = 0 if isinstance(window.data, Frame) else HORIZON_US
+    return (window.start_us + window.period_us + horizon_us) / 1e6
+
+
+class Live:
+    """Iterating gives a `Reading` for every sample that was not dropped, until the stream ends or `stop`.
+
+    If the stream fails, its error is raised after the last reading. `replay` paces a file.
+    """
+
+    def __init__(
+        self,
+        localizer: Localizer,
+        stream: Recording,
+        *,
+        replay: bool = False,
+        max_wait_s: float | None = None,
+    ) -> None:
+        if stream.frame_us is None and localizer.site.preset.binning.pictures:
+            raise SpikeplaceError(
+                f"{stream.path}: gives events, and this map needs pictures; use another map"
+            )
+        max_wait_s = MAX_WAIT_S if max_wait_s is None else max_wait_s
+        if not max_wait_s > 0:
+            raise SpikeplaceError(f"--max-wait {max_wait_s:g} is not a time; give seconds above 0, or inf")
+        self.localizer, self.dropped = localizer, 0
+        self._stream, self._source, self._max_wait_s = stream, replayed if replay else arriving, max_wait_s
+        self._waiting: deque[Arrival] = deque()
+        self._odometry: deque[tuple[float, float, float]] = deque()
+        self._changed = threading.Condition()
+        self._stopping = self._ended = self._skewed = False
+        self._error: Exception | None = None
+        self._warned = (-math.inf, 0)  # when, and of how many
+
+    def stop(self) -> None:
+        """End the stream. Any thread, or a signal handler, may call this."""
+        self._stopping = True
+
+    def push_odometry(self, t: float, x: float, y: float) -> None:
+        """As `Localizer.push_odometry`, from any thread."""
+        self._odometry.append((t, x, y))
+
+    def __iter__(self) -> Iterator[Reading]:
+        _warm_up(self.localizer, self._stream.frame_us)
+        reader = threading.Thread(target=self._read, daemon=True)
+        reader.start()
+        arrival = None
+        try:
+            for arrival in iter(self._next, None):
+                self._pass_odometry(arrival.window.start_us / 1e6)
+                yield from self._readings(self.localizer.push_window(arrival.window), arrival)
+                self._warn()
+            if arrival:
+                yield from self._readings(self.localizer.finish(), arrival)
+        finally:
+            self.stop()
+            reader.join()
+        if self._error:
+            raise self._error
+
+    def _read(self) -> None:
+        try:
+            for arrival in self._source(self._stream, self.localizer.site.preset.binning.sample_us):
+                if self._stopping:
+                    break
+                if arrival:
+                    with self._changed:
+                        self._waiting.append(arrival)
+                        self._drop_stale()
+                        self._changed.notify()
+        except Exception as error:
+            self._error = error
+        finally:
+            with self._changed:
+                self._ended = True
+                self._changed.notify()
+
+    def _next(self) -> Arrival | None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._waiting or self._ended)
+            self._drop_stale()
+            return self._waiting.popleft() if self._waiting and not self._stopping else None
+
+    def _drop_stale(self) -> None:
+        waiting, oldest = self._waiting, time.monotonic() - self._max_wait_s
+        while len(waiting) > 1 and waiting[0].at < oldest:
+            self.dropped += 1
+            # The filter bridges a gap by its length in time, but a sequence has to begin anew.
+            if waiting.popleft().window.restarted or self.localizer.sequence:
+                waiting[0] = waiting[0]._replace(window=waiting[0].window._replace(restarted=True))
+
+    def _pass_odometry(self, now_s: float) -> None:
+        if self._odometry and abs(apart_s := self._odometry[-1][0] - now_s) > MAX_SKEW_S and not self._skewed:
+            self._skewed = True
+            log.warning(
+                "odometry is stamped %+.1f s from the events, and may be of no use; sync the clocks", apart_s
+            )
+        while self._odometry:
+            self.localizer.push_odometry(*self._odometry.popleft())
+
+    def _readings(self, fixes: list[Fix], newest: Arrival) -> Iterator[Reading]:
+        data = newest.window.data
+        events = float(data.pixels.sum()) if isinstance(data, Frame) else len(data)
+        for fix in fixes:
+            latency_s = time.monotonic() - newest.at + max(_complete_s(newest.window) - fix.t, 0)
+            yield Reading(fix, events * 1e6 / newest.window.period_us, latency_s, self.dropped)
+
+    def _warn(self) -> None:
+        now, (then, said) = time.monotonic(), self._warned
+        if self.dropped > said and now - then > WARN_EVERY_S:
+            self._warned = now, self.dropped
+            log.warning("%s: falling behind; %d samples dropped so far", self._stream.path, self.dropped)
+
+
+def _warm_up(like: Localizer, frame_us: int | None) -> None:
+    """Load or compile the kernels on a made-up scene, so that the first real samples need not wait."""
+    localizer = Localizer(like.site, matcher=like.matcher, sequence=like.sequence)
+    width, height = localizer.sensor
+    scene = np.broadcast_to(np.arange(width) < width // 2, (height, width))
+    events = np.zeros(scene.sum(), EVENT)
+    events["y"], events["x"] = np.nonzero(scene)
+    for sample in range(2):
+        events["t"] = sample * like.site.preset.binning.sample_us
+        localizer.push(Frame(sample * frame_us, frame_us, scene) if frame_us else events)
+    localizer.finish()

@@ -1,0 +1,146 @@
+"""The ROS 2 node: readings out as poses and diagnostics, and odometry in."""
+
+import importlib
+import math
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import ModuleType
+from typing import Any, Self
+
+import numpy as np
+
+from spikeplace.core.errors import SpikeplaceError
+from spikeplace.core.samples import Fix
+from spikeplace.core.site import SiteData
+from spikeplace.robot.live import POLL_S, Live, Reading
+
+NAME = "spikeplace"
+DEPTH = 100
+UNMEASURED = 1e6  # the variance of z, roll and pitch
+MIN_VAR_YAW = 0.03**2  # a filter that is told a heading is exact stops listening to its gyroscope
+LINGER_S = 1.0
+
+
+def import_ros(module: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise SpikeplaceError(
+            f"the ROS 2 node needs {module.partition('.')[0]}: install it for your ROS, source its"
+            " setup.bash, and use a virtual environment of the same Python"
+        ) from error
+
+
+@contextmanager
+def running_node(ros_args: list[str]) -> Iterator[Any]:
+    """A node whose callbacks run on a thread of their own. Signals are left to the caller."""
+    rclpy, signals, executors = map(import_ros, ("rclpy", "rclpy.signals", "rclpy.executors"))
+    context = rclpy.Context()
+    with ros_refusals(" ".join(ros_args) or "ROS"):
+        rclpy.init(args=ros_args, context=context, signal_handler_options=signals.SignalHandlerOptions.NO)
+        node = rclpy.create_node(NAME, context=context)
+    executor, done = executors.SingleThreadedExecutor(context=context), threading.Event()
+    executor.add_node(node)
+
+    def spin() -> None:
+        while not done.is_set():
+            executor.spin_once(POLL_S)
+
+    spinner = threading.Thread(target=spin, daemon=True)
+    spinner.start()
+    try:
+        yield node
+    finally:
+        done.set()
+        spinner.join()
+        executor.shutdown()
+        node.destroy_node()
+        context.try_shutdown()
+
+
+@contextmanager
+def ros_refusals(what: str) -> Iterator[None]:
+    """rclpy's errors over names and arguments, which share no base class, as one line."""
+    try:
+        yield
+    except Exception as error:
+        cause = str(error).partition("\n")[0]
+        raise SpikeplaceError(f"{what}: ROS refuses it ({cause}); check the spelling") from error
+
+
+def subscribe_odometry(node: Any, topic: str, live: Live) -> None:
+    def take(message: Any) -> None:
+        stamp, position = message.header.stamp, message.pose.pose.position
+        if math.isfinite(position.x + position.y):
+            live.push_odometry(stamp.sec + stamp.nanosec / 1e9, position.x, position.y)
+
+    kind, qos = import_ros("nav_msgs.msg").Odometry, import_ros("rclpy.qos")
+    # Best effort hears publishers of either kind.
+    profile = qos.QoSProfile(depth=DEPTH, reliability=qos.ReliabilityPolicy.BEST_EFFORT)
+    with ros_refusals(topic):
+        node.create_subscription(kind, topic, take, profile)
+
+
+def covariance(fix: Fix) -> np.ndarray:
+    """Row by row, over x, y, z, roll, pitch and yaw."""
+    matrix = np.diag([0, 0, UNMEASURED, UNMEASURED, UNMEASURED, max(fix.var_yaw, MIN_VAR_YAW)])
+    matrix[:2, :2] = fix.covariance
+    return matrix.ravel()
+
+
+class Publisher:
+    """Publishes each reading's status, and its pose if that is known. An error becomes the last status.
+
+    Rooms need not share coordinates, so on a map of several each has its own frame.
+    """
+
+    def __init__(self, node: Any, site: SiteData, frame: str) -> None:
+        self._node = node
+        self._geometry, self._diagnostic = import_ros("geometry_msgs.msg"), import_ros("diagnostic_msgs.msg")
+        rooms = {trip.room for trip in site.trips}
+        self._frames = {room: f"{frame}_{room}" if room and len(rooms) > 1 else frame for room in rooms}
+        self._pose = node.create_publisher(self._geometry.PoseWithCovarianceStamped, "~/pose", DEPTH)
+        self._status = node.create_publisher(self._diagnostic.DiagnosticArray, "~/status", DEPTH)
+        self._t = 0.0
+
+    def __call__(self, reading: Reading) -> None:
+        fix, levels = reading.fix, self._diagnostic.DiagnosticStatus
+        self._t = fix.t
+        if fix.status == "known":
+            message = self._stamped(self._geometry.PoseWithCovarianceStamped())
+            message.header.frame_id = self._frames[fix.room]
+            pose = message.pose.pose
+            pose.position.x, pose.position.y = fix.x, fix.y
+            pose.orientation.z, pose.orientation.w = math.sin(fix.yaw / 2), math.cos(fix.yaw / 2)
+            message.pose.covariance = covariance(fix)
+            self._pose.publish(message)
+        self._report(
+            levels.OK if fix.status == "known" else levels.WARN,
+            fix.status,
+            confidence=f"{fix.confidence:.3f}",
+            room=fix.room,
+            events_per_s=f"{reading.events_per_s:.0f}",
+            latency_s=f"{reading.latency_s:.3f}",
+            dropped=str(reading.dropped),
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if isinstance(error, Exception):
+            self._report(self._diagnostic.DiagnosticStatus.ERROR, str(error))
+        for publisher in (self._pose, self._status):
+            publisher.wait_for_all_acked(import_ros("rclpy.duration").Duration(seconds=LINGER_S))
+
+    def _report(self, level: bytes, text: str, **values: str) -> None:
+        pairs = [self._diagnostic.KeyValue(key=key, value=value) for key, value in values.items()]
+        name = self._node.get_fully_qualified_name()
+        status = self._diagnostic.DiagnosticStatus(level=level, name=name, message=text, values=pairs)
+        self._status.publish(self._stamped(self._diagnostic.DiagnosticArray(status=[status])))
+
+    def _stamped(self, message: Any) -> Any:
+        seconds, microseconds = divmod(round(self._t * 1e6), 1_000_000)
+        message.header.stamp.sec, message.header.stamp.nanosec = seconds, 1000 * microseconds
+        return message

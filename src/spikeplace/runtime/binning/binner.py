@@ -1,0 +1,144 @@
+"""From windows of events to samples: the one binner of training, mapping and live use."""
+
+import numpy as np
+from numba import njit
+
+from spikeplace.core.errors import SpikeplaceError
+from spikeplace.core.events import Frame, Sensor
+from spikeplace.core.samples import ENTRY, Sample
+from spikeplace.core.settings import Binning
+from spikeplace.runtime.binning.hot_pixels import MIN_EVENTS, add_counts, clear_hot
+from spikeplace.runtime.binning.windows import Window
+
+IMAGE_SIZE = 32
+MIN_SCENE_SIZE = 16
+MIN_STRUCTURE = 0.2
+"""Neighbouring cells of noise correlate by 0 +- 0.03 at 32x32, those of a scene by 0.4 or more."""
+
+
+class Binner:
+    """Crops and scales a sensor to the sample's grid, without its hot pixels.
+
+    `hot` masks those known from training; any that turns hot later is found sample by sample.
+    """
+
+    def __init__(self, binning: Binning, sensor: Sensor, hot: np.ndarray | None = None) -> None:
+        self.binning, self.sensor = binning, sensor
+        self._hot = np.flatnonzero(hot) if hot is not None else np.empty(0, np.int64)
+        side = min(sensor)
+        side = side // binning.size * binning.size or side
+        spans = (side, side) if binning.crop else sensor
+        self._columns, self._rows = (
+            _cell_of_pixel(n, span, binning.size) for n, span in zip(sensor, spans, strict=True)
+        )
+        self._across, self._down = (
+            _averaging(n, span, binning.size) for n, span in zip(sensor, spans, strict=True)
+        )
+        pixels = [
+            np.bincount(c[c >= 0], minlength=binning.size).clip(min=1) for c in (self._rows, self._columns)
+        ]
+        self._per_pixel = (1 / np.outer(*pixels)).astype(np.float32)
+
+    def __call__(self, window: Window) -> Sample:
+        if isinstance(window.data, Frame):
+            entries, events = self._bin_frame(window.data.pixels)
+        else:
+            counts = np.zeros(self.sensor[::-1], np.int32)
+            add_counts(window.data, counts)
+            self._mask(counts)
+            steps = (window.start_us, window.period_us, self.binning.steps)
+            entries, events = _bin_events(
+                window.data, counts, self._rows, self._columns, self._per_pixel, *steps
+            )
+        image = _image(entries, self.binning.size, min(self.binning.size, IMAGE_SIZE))
+        scene = self.binning.size < MIN_SCENE_SIZE or _structure(image) > MIN_STRUCTURE
+        t = (window.start_us + window.period_us / 2) / 1e6
+        return Sample(t, entries, image, events, len(entries) > 0 and scene, window.restarted)
+
+    def _mask(self, counts: np.ndarray) -> None:
+        counts.ravel()[self._hot] = 0
+        clear_hot(counts, MIN_EVENTS)
+
+    def _bin_frame(self, pixels: np.ndarray) -> tuple[np.ndarray, int]:
+        """A frame has neither time nor polarity: it is spread evenly over both."""
+        if pixels.shape != self.sensor[::-1]:
+            raise SpikeplaceError(
+                f"a frame is {Sensor(*pixels.shape[::-1])} where the sensor is {self.sensor}"
+            )
+        counts = np.array(pixels, np.float32, order="C")
+        if not self.binning.pictures:
+            self._mask(counts)
+        return _spread(self._down @ counts @ self._across.T, self.binning.steps), round(float(counts.sum()))
+
+
+def _cell_of_pixel(pixels: int, span: int, size: int) -> np.ndarray:
+    """Along one axis, of which the central `span` pixels are used; -1 for the others."""
+    inside = np.arange(pixels) - (pixels - span) // 2
+    return np.where((inside >= 0) & (inside < span), (2 * inside + 1) * size // (2 * span), -1)
+
+
+def _averaging(pixels: int, span: int, size: int) -> np.ndarray:
+    """The matrix [size, pixels] that averages by area along one axis."""
+    edges = (pixels - span) // 2 + np.linspace(0, span, size + 1)
+    below = np.clip(edges[:, None] - np.arange(pixels), 0, 1)
+    return (np.diff(below, axis=0) * size / span).astype(np.float32)
+
+
+@njit(cache=True, nogil=True)
+def _bin_events(
+    events: np.ndarray,
+    counts: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    per_pixel: np.ndarray,
+    start_us: int,
+    period_us: int,
+    steps: int,
+) -> tuple[np.ndarray, int]:
+    size = len(per_pixel)
+    dense = np.zeros((steps, size, size, 2), np.uint32)
+    entries = np.empty(min(len(events), dense.size) + 1, ENTRY)
+    per_us = steps / period_us
+    count = kept = np.uint64(0)
+    for event in events:
+        if (counts[event.y, event.x] > 0) & (rows[event.y] >= 0) & (columns[event.x] >= 0):
+            y, x, channel = np.uint8(rows[event.y]), np.uint8(columns[event.x]), np.uint8(event.p == 0)
+            step = np.uint8((event.t - start_us + 1e-3) * per_us)
+            entry = entries[count]
+            entry.step, entry.y, entry.x, entry.channel = step, y, x, channel
+            before = dense[step, y, x, channel]
+            dense[step, y, x, channel] = before + 1
+            count += np.uint64(before == 0)  # cheaper than a branch
+            kept += np.uint64(1)
+    for entry in entries[:count]:
+        entry.value = dense[entry.step, entry.y, entry.x, entry.channel] * per_pixel[entry.y, entry.x]
+    return entries[:count], int(kept)
+
+
+@njit(cache=True, nogil=True)
+def _spread(frame: np.ndarray, steps: int) -> np.ndarray:
+    ys, xs = np.nonzero(frame)
+    entries = np.empty((steps, 2, len(ys)), ENTRY)
+    for step, channel, index in np.ndindex(entries.shape):
+        entry = entries[step, channel, index]
+        entry["step"], entry["y"], entry["x"], entry["channel"] = step, ys[index], xs[index], channel
+        entry["value"] = frame[ys[index], xs[index]] / (2 * steps)
+    return entries.ravel()
+
+
+@njit(cache=True, nogil=True)
+def _image(entries: np.ndarray, size: int, image_size: int) -> np.ndarray:
+    cell = (np.arange(size) * image_size // size).astype(np.uint8)
+    image = np.zeros((image_size, image_size), np.float64)
+    for entry in entries:
+        image[cell[entry.y], cell[entry.x]] += entry.value
+    return (image * (image_size / size) ** 2).astype(np.float32)
+
+
+@njit(cache=True, nogil=True)
+def _structure(image: np.ndarray) -> float:
+    """The correlation of neighbouring cells, in the direction where it is larger."""
+    root = np.sqrt(image)
+    root -= root.mean()
+    across, down = (root[:, 1:] * root[:, :-1]).sum(), (root[1:] * root[:-1]).sum()
+    return max(across, down) / ((root * root).sum() + 1e-12)

@@ -1,0 +1,1 @@
+"""From samples to encodings: one protocol, and a file a kind."""

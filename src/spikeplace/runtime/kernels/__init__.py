@@ -1,0 +1,1 @@
+"""Vector, sparse and 8-bit arithmetic for the compiled kernels."""

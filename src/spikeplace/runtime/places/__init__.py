@@ -1,0 +1,1 @@
+"""From encodings to a place: codes, their search, the filter and sequences."""

@@ -1,0 +1,85 @@
+"""The paper's matcher (its equation 5): the cosine between sequences of codes. It always answers."""
+
+import math
+from collections import deque
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from spikeplace.core.errors import SpikeplaceError
+from spikeplace.core.samples import Fix, Sample
+from spikeplace.core.site import SiteData
+from spikeplace.runtime.places.codes import Query
+from spikeplace.runtime.places.tracker import fix_at
+
+MAX_SEQUENCE = 201
+
+
+class _Seen(NamedTuple):
+    t: float
+    has_signal: bool
+    length: float
+    dots: np.ndarray | None  # with every place
+
+
+class SequenceMatcher:
+    """A fix is that of a sequence's middle sample, so it comes half a sequence late.
+
+    Sequences shorten at the ends of the stream and of the mapped trips.
+    """
+
+    def __init__(self, site: SiteData, length: int) -> None:
+        if not 1 <= length <= MAX_SEQUENCE:
+            raise SpikeplaceError(f"--sequence is 1 to {MAX_SEQUENCE} samples, not {length}")
+        self._site = site
+        self._seen: deque[_Seen] = deque(maxlen=length)
+        self._before, self._after = length // 2, (length - 1) // 2
+        self._waiting = 0
+        self._last = Fix(math.nan, math.nan, math.nan, math.nan, "no_signal", 0.0)
+
+    def update(self, sample: Sample, query: Query | None, travelled: float | None = None) -> list[Fix]:
+        fixes = self.finish() if sample.restarted else []
+        if query is None:
+            self._seen.append(_Seen(sample.t, False, 0.0, None))
+        else:
+            dots = query.similarities(self._site.index) * self._site.index.lengths * query.length
+            self._seen.append(_Seen(sample.t, sample.has_signal, query.length, dots))
+        self._waiting += 1
+        return [*fixes, self._next()] if self._waiting > self._after else fixes
+
+    def finish(self) -> list[Fix]:
+        fixes = [self._next() for _ in range(self._waiting)]
+        self._seen.clear()
+        return fixes
+
+    def _next(self) -> Fix:
+        middle = len(self._seen) - self._waiting
+        self._waiting -= 1
+        seen = self._seen[middle]
+        if seen.has_signal:
+            cosines = self._cosines(middle)
+            place = int(cosines.argmax())
+            self._last = fix_at(self._site, seen.t, place, "known", float(cosines[place].clip(0, 1)))
+            return self._last
+        if self._last.place < 0 and seen.dots is not None:
+            self._last = fix_at(self._site, seen.t, int(seen.dots.argmax()), "no_signal", 0.0)
+        return replace(self._last, t=seen.t, status="no_signal", confidence=0.0)
+
+    def _cosines(self, middle: int) -> np.ndarray:
+        run, lengths = self._site.places.run, self._site.index.lengths
+        dot, asked, mapped = np.zeros((3, len(run)))
+        for offset, seen in enumerate(self._seen, -middle):
+            if (
+                seen.has_signal
+                and seen.dots is not None
+                and offset >= -self._before
+                and abs(offset) < len(run)
+            ):
+                here = slice(max(-offset, 0), len(run) - max(offset, 0))
+                there = slice(max(offset, 0), len(run) - max(-offset, 0))
+                follows = run[here] == run[there]
+                dot[here] += follows * seen.dots[there]
+                asked[here] += follows * seen.length**2
+                mapped[here] += follows * lengths[there] ** 2
+        return dot / np.sqrt(asked * mapped + 1e-30)

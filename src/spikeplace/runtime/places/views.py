@@ -1,0 +1,79 @@
+"""Spike counts as a view that can be searched sideways.
+
+A robot never faces quite the way it did before. Compared as they are, samples match the place with
+the same heading rather than the same position, so each is compared at every sideways shift.
+"""
+
+from functools import cache
+
+import numpy as np
+from numba import njit
+
+from spikeplace.runtime.kernels.lanes import LANES
+
+FINE_SIGMA, COARSE_SIGMA = 0.7, 3.0
+CONTRAST_FLOOR = 0.3
+MIXES = 2
+STRAIGHT = LANES // 2
+"""Lane i holds the view moved by (i - STRAIGHT) / 2 columns."""
+
+
+@cache
+def _gaussian(size: int, sigma: float) -> np.ndarray:
+    kernel = np.exp(-0.5 * (np.subtract.outer(np.arange(size), np.arange(size)) / sigma) ** 2)
+    kernel[kernel < 1e-6] = 0  # denormal numbers are slow
+    return (kernel / kernel.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
+def blur(images: np.ndarray, sigma: float) -> np.ndarray:
+    """Of square images [..., size, size]."""
+    kernel = _gaussian(images.shape[-1], sigma)
+    return kernel @ images @ kernel.T
+
+
+def _edges(images: np.ndarray) -> np.ndarray:
+    return blur(images, FINE_SIGMA) - blur(images, COARSE_SIGMA)
+
+
+def fit_mix(counts: np.ndarray) -> np.ndarray:
+    """The mixes [channels, MIXES] that hold most of the detail of counts [samples, size, size, channels]."""
+    detail = _edges(counts.transpose(3, 0, 1, 2)).reshape(counts.shape[3], -1)
+    return np.ascontiguousarray(np.linalg.eigh(detail @ detail.T)[1][:, -MIXES:], np.float32)
+
+
+def view(counts: np.ndarray, mix: np.ndarray) -> np.ndarray:
+    """Edges of even contrast [rows, columns], so that busy regions do not drown quiet ones."""
+    size = len(counts)
+    edges = _edges((mix.T @ counts.reshape(size * size, -1).T).reshape(-1, size, size))
+    energy = blur((edges * edges).sum(axis=0), COARSE_SIGMA)
+    edges /= np.sqrt(energy + (CONTRAST_FLOOR * energy.sum() / energy.size + 1e-12))
+    return (edges[:, ::2] + edges[:, 1::2]).reshape(-1, size)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def shifted(view: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    """The view at every shift [rows x columns, LANES], each as unit(unit(view) - centre)."""
+    rows, columns = view.shape
+    out = np.empty((rows * columns, LANES), np.float32)
+    fine = np.zeros(2 * columns + LANES + 1, np.float32)
+    before, after = np.full(LANES, 1e-12, np.float32), np.full(LANES, 1e-12, np.float32)
+    for row in range(rows):
+        for column in range(columns):
+            fine[STRAIGHT + 2 * column] = view[row, column]
+        for half in range(STRAIGHT + 1, STRAIGHT + 2 * columns - 1, 2):
+            fine[half] = np.float32(0.5) * (fine[half - 1] + fine[half + 1])
+        for column in range(columns):
+            source, target = fine[2 * column : 2 * column + LANES], out[row * columns + column]
+            for lane in range(len(target)):
+                target[lane] = source[lane]
+                before[lane] += source[lane] * source[lane]
+    before[:] = 1 / np.sqrt(before)
+    for element, target in enumerate(out):
+        for lane in range(len(target)):
+            target[lane] = target[lane] * before[lane] - centre[element]
+            after[lane] += target[lane] * target[lane]
+    after[:] = 1 / np.sqrt(after)
+    for target in out:
+        for lane in range(len(target)):
+            target[lane] *= after[lane]
+    return out

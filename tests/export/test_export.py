@@ -1,0 +1,165 @@
+import json
+from dataclasses import replace
+
+import nir
+import numpy as np
+import onnx
+import pytest
+import torch
+
+import spikeplace
+from spikeplace.core.settings import PRESETS
+from spikeplace.export.chip_fit import chip_report
+from spikeplace.export.layers import Layer, layers_of, quantised
+from spikeplace.export.onnx_graph import write_onnx
+from spikeplace.export.speck import fit_speck
+from spikeplace.mapping.trips import in_motion
+from spikeplace.model.vae import Vae
+from spikeplace.runtime.encoders.spiking import make_encoder
+
+from .agreement import latent_errors, run_nir, run_onnx, samples_of, shared_spikes
+
+
+@pytest.fixture(scope="module")
+def paper(site, clip):
+    """The paper's network at its starting weights, beside another encoder's places."""
+    torch.manual_seed(0)
+    site = replace(site, preset=PRESETS["paper"])
+    vae = Vae(site.preset.network, site.preset.binning, 16)
+    vae.standardise([sample.entries for sample in samples_of(site, clip)[:4]])
+    return replace(site, weights=vae.weights())
+
+
+@pytest.mark.parametrize("flags", [[], ["--int8"]])
+def test_spikingjelly_gets_the_runtimes_spikes_and_latents_from_the_nir_file(
+    run, site, map_file, clip, tmp_path, flags
+):
+    path = tmp_path / "net.nir"
+    assert run("export", map_file, "-o", path, *flags)[0] == 0
+    site, samples = quantised(site) if flags else site, samples_of(site, clip)
+    output, seen = run_nir(path, site, samples)
+    both, either = shared_spikes(seen, site, samples).T
+    assert len(either) == 3 and (either > 1000).all() and (both >= 0.999 * either).all()
+    features = output.sum(axis=0) / nir.read(path).metadata["readout_scale"]
+    latents = (
+        np.maximum(features, 0.01 * features) @ site.weights["mean.weight"].T + site.weights["mean.bias"]
+    )
+    errors = latent_errors(latents, site, samples)
+    assert np.quantile(errors, 0.8) < 1e-4  # in the others, rounding may have tipped a spike
+
+
+def test_a_graph_can_end_at_the_first_layer(run, site, map_file, clip, tmp_path):
+    run("export", map_file, "-o", tmp_path / "first.nir", "--layers", 1)
+    samples, encoder = samples_of(site, clip), make_encoder(site.preset, site.weights)
+    counts = run_nir(tmp_path / "first.nir", site, samples)[0].sum(axis=0).transpose(0, 2, 3, 1)
+    assert (counts == [encoder(sample).features for sample in samples]).mean() > 0.9999
+
+
+def test_thresholds_mean_the_same_under_nirs_strict_rule(run, map_file, tmp_path):
+    run("export", map_file, "-o", tmp_path / "float.nir")
+    threshold = nir.read(tmp_path / "float.nir").nodes["spikes1"].v_threshold
+    assert (threshold < 1).all() and (np.nextafter(threshold, np.float32(2)) == 1).all()
+    run("export", map_file, "-o", tmp_path / "int.nir", "--int8")
+    for node in nir.read(tmp_path / "int.nir").nodes.values():
+        if isinstance(node, nir.IF):
+            assert (node.v_threshold % 1 == 0.5).all() and node.v_threshold.max() < 2**15
+        elif hasattr(node, "weight"):
+            np.testing.assert_array_equal(node.weight, node.weight.astype(np.int8))
+            np.testing.assert_array_equal(node.bias, node.bias.astype(np.int16))
+
+
+def test_the_8_bit_map_loses_at_most_a_point(run, site, map_file, trips, tmp_path):
+    run("export", map_file, "--int8", "-o", tmp_path / "int8.map")
+    rounded, poses = spikeplace.Site.load(tmp_path / "int8.map"), spikeplace.read_poses(trips["second"].poses)
+
+    def within(site):
+        fixes = list(site.localize(trips["second"].events))
+        t = np.array([fix.t for fix in fixes])
+        errors = np.hypot(*(np.array([(fix.x, fix.y) for fix in fixes]) - poses.xy_at(t)).T)
+        return ((errors <= 0.25) & [fix.status == "known" for fix in fixes])[in_motion(poses, t)].mean()
+
+    assert all(len(np.unique(layer.weight)) <= 255 for layer in layers_of(rounded))
+    assert within(rounded) >= within(site) - 0.01 > 0.8
+
+
+@pytest.mark.parametrize(("preset", "batch"), [("site", 15), ("paper", 3)])
+def test_onnx_runtime_gives_the_runtimes_latents(request, clip, tmp_path, preset, batch):
+    site = request.getfixturevalue(preset)
+    write_onnx(site, path := tmp_path / "net.onnx")
+    onnx.checker.check_model(path, full_check=True)
+    samples = samples_of(site, clip)[:batch]
+    latents, _, *counts = run_onnx(path, site, samples)
+    errors = latent_errors(latents, site, samples)
+    # Of the paper's 46 million comparisons a sample, rounding may tip one, and that spreads.
+    assert np.quantile(errors, 0.8 if counts else 0) < 1e-4 and errors.max() < 0.2
+    assert np.ptp(latents, axis=0).max() / latents.std() > 0.4  # samples differ by more than that
+    if counts:
+        encoder = make_encoder(site.preset, site.weights)
+        assert (counts[0] == [encoder(sample).features for sample in samples]).mean() > 0.9999
+
+
+def test_the_report_counts_what_the_simulator_does(run, site, map_file, clip, tmp_path):
+    _, text = run("export", map_file, "--int8", "--measure", clip, "--json", "-o", tmp_path / "net.nir")
+    report, samples = json.loads(text), samples_of(site, clip)
+    _, seen = run_nir(tmp_path / "net.nir", site, samples)
+    inputs = [sum(s.events for s in samples), *(float(seen[f"spikes{n}"][0].sum()) for n in (1, 2, 3))]
+    fan_outs = [*(4 * channels for channels in site.preset.network.channels), 128]
+    assert report["measured"]["operations"] == pytest.approx(
+        np.dot(inputs, fan_outs) / len(samples), rel=1e-3
+    )
+    for number, row in enumerate(report["layers"][:3], 1):
+        currents, fired, potential, widest = seen[f"conv{number}"], seen[f"spikes{number}"][0], 0, 0
+        for current, spikes in zip(currents, fired, strict=True):
+            widest = max(widest, float((potential + current).abs().max()))
+            potential = (potential + current) * (1 - spikes)
+        assert row["widest_state"] == pytest.approx(widest, rel=0.01)
+        assert row["neurons"] == fired[0, 0].numel()
+    assert report["speck"]["fits"] and report["loihi2"]["fits"]
+    assert "ESTIMATE" in run("export", map_file, "--measure", clip)[1]
+
+
+def test_a_blinking_lamp_in_a_still_scene_overflows_16_bits(site, clip, tmp_path):
+    events = np.load(clip)
+    events["x"], events["y"] = 100 + events["x"] % 20, 100 + events["y"] % 20
+    np.save(tmp_path / "lamp.npy", events)
+    speck = chip_report(site, spikeplace.read(tmp_path / "lamp.npy", sensor=site.sensor), int8=True)["speck"]
+    assert not speck["fits"] and "overflow 16 bits" in speck["faults"][0]
+
+
+def test_the_papers_network_has_its_published_size_and_does_not_fit_speck(paper):
+    report = chip_report(paper)
+    assert report["neurons"] == 917_504 + 128
+    assert not report["speck"]["fits"] and "max pooling" in report["speck"]["faults"][0]
+
+
+def test_speck_has_only_so_many_large_cores():
+    def layer(outputs, inputs, kernel, size):
+        return Layer("", np.zeros((outputs, inputs, kernel, kernel)), np.zeros(outputs), size)
+
+    wide = fit_speck([layer(32, 16, 3, 64)], stride=1)  # the example in SynSense's documentation
+    assert wide.needs == [(8 * 1024, 128 * 1024)] and "no core's memory" in wide.faults[0]
+    assert fit_speck([layer(64, 64, 3, 20)] * 2, stride=2).cores == (5, 6)
+    assert "too few" in fit_speck([layer(64, 64, 3, 20)] * 3, stride=2).faults[0]
+
+
+@pytest.mark.parametrize(
+    ("which", "arguments", "named"),
+    [
+        ("paper", "-o net.nir", "max pooling"),
+        ("paper", "-o net.onnx --int8", "--int8"),
+        ("counts", "-o net.onnx", "no spiking encoder"),
+        ("compact", "-o net.txt", "net.txt"),
+        ("compact", "-o net.map", "--int8"),
+        ("compact", "-o net.nir --layers 4", "1 to 3"),
+        ("compact", "-o net.onnx --layers 1", "--layers"),
+        ("compact", "-o net.nir --measure missing.npy", "missing.npy"),
+    ],
+)
+def test_what_cannot_be_exported_is_refused_by_name(
+    run, site, paper, tmp_path, monkeypatch, which, arguments, named
+):
+    monkeypatch.chdir(tmp_path)
+    {"paper": paper, "counts": site.as_counts(), "compact": site}[which].save("site.map")
+    code, _ = run("export", "site.map", *arguments.split())
+    assert named in code and "\n" not in code
+    assert [path.name for path in tmp_path.iterdir()] == ["site.map"]
