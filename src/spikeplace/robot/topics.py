@@ -14,7 +14,8 @@ import numpy as np
 
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.events import Recording, Sensor, as_events
-from spikeplace.io.events.ros import ARRAY_TYPES, PACKET_TYPES, Message, decode_arrays, decode_packets
+from spikeplace.io.events.ros import ARRAY_TYPES, PACKET_TYPES, decode_arrays, decode_packets
+from spikeplace.io.messages import Message
 from spikeplace.io.streams import blaming
 from spikeplace.robot.live import POLL_S
 from spikeplace.robot.node import import_ros, ros_refusals

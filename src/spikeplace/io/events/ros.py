@@ -1,7 +1,5 @@
-"""Events and poses in ROS messages. They are read in place: as objects, events would be 200 times slower."""
+"""Events in ROS messages. They are read in place: as objects, events would be 200 times slower."""
 
-import logging
-import struct
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,16 +9,11 @@ import numpy as np
 from spikeplace.core.errors import SpikeplaceError, import_extra
 from spikeplace.core.events import EVENT, Columns, Sensor
 from spikeplace.io.bags import open_bag
-from spikeplace.io.poses.tracks import Track, heading
-from spikeplace.io.streams import NotEventsError, RawEvents, Stream, choose, salvaged
-
-log = logging.getLogger(__name__)
+from spikeplace.io.messages import Message
+from spikeplace.io.streams import NotEventsError, RawEvents, Stream, choose
 
 ARRAY_TYPES = ("dvs_msgs/EventArray", "prophesee_event_msgs/EventArray", "dv_ros_msgs/EventArray")
 PACKET_TYPES = ("event_camera_msgs/EventPacket", "event_array_msgs/EventArray")
-ODOMETRY, TRANSFORM = "nav_msgs/Odometry", "geometry_msgs/TransformStamped"
-POSE_TYPES = (ODOMETRY, TRANSFORM, "geometry_msgs/PoseStamped", "geometry_msgs/PoseWithCovarianceStamped")
-COMMAND_TOPICS = ("goal", "initialpose", "setpoint")
 ROS1_EVENT = np.dtype([("x", "<u2"), ("y", "<u2"), ("s", "<u4"), ("ns", "<u4"), ("p", "u1")])
 # CDR pads each event but the first to 16 bytes, with its x two bytes before a multiple of 16.
 CDR_EVENT = np.dtype(
@@ -32,31 +25,6 @@ CDR_EVENT = np.dtype(
     }
 )
 TIME_HIGH, TIME_LOW, COLUMN, ROW, FIRST_ROW, EIGHT_ROWS = range(6)  # the words of libcaer_cmp
-
-
-class Message:
-    """Reads the fields of a stamped message in turn, from ROS 1's packed form or ROS 2's aligned CDR."""
-
-    def __init__(self, data: bytes, ros1: bool) -> None:
-        if not ros1 and data[:2] != b"\0\1":
-            raise ValueError("a message is not little-endian CDR")
-        self.data, self.ros1, self.at = data, ros1, 4  # past ROS 1's sequence number, or CDR's preamble
-        seconds, nanoseconds = self.numbers("I", 2)
-        self.stamp_us = seconds * 1_000_000 + nanoseconds // 1000
-        self.sequence()  # the frame's name
-
-    def numbers(self, code: str, count: int = 1) -> tuple:
-        size = struct.calcsize(code)
-        begin = self.at if self.ros1 else self.at + (4 - self.at) % size
-        self.at = begin + size * count
-        return struct.unpack_from(f"<{count}{code}", self.data, begin)
-
-    def sequence(self) -> bytes:
-        (size,) = self.numbers("I")
-        self.at += size
-        if self.at > len(self.data):
-            raise ValueError("a message is shorter than it says")
-        return self.data[self.at - size : self.at]
 
 
 def open_events(path: Path, camera: str | int | None) -> Stream:
@@ -148,27 +116,3 @@ def _decode_libcaer(words: np.ndarray, base_us: int) -> np.ndarray:
             mask >>= 1
             y += 1
     return events[:count]
-
-
-def read_track(path: Path, body: str | int | None, odometry: bool) -> Track:
-    """The poses of one topic, at their headers' times. Odometry drifts, so unless wanted it comes last."""
-    bag = open_bag(path)
-    topics = sorted(topic for topic, kind in bag.types.items() if kind in POSE_TYPES)
-    measured = [topic for topic in topics if not any(word in topic for word in COMMAND_TOPICS)]
-    best = [topic for topic in measured if (bag.types[topic] == ODOMETRY) == odometry] or measured
-    if not topics:
-        raise SpikeplaceError(f"has no topic of {', '.join(POSE_TYPES)}: record one, or give a pose file")
-    if body is None and len(best) == 1 and len(topics) > 1:
-        body = best[0]
-        log.warning("%s: using the poses of %s; --body picks another of %s", path, body, ", ".join(topics))
-    topic = topics[choose(topics, body, "pose topics", "--body")]
-
-    def rows() -> Iterator[tuple[float, ...]]:
-        for data in bag.messages(topic):
-            message = Message(data, bag.ros1)
-            if bag.types[topic] in (ODOMETRY, TRANSFORM):
-                message.sequence()  # the child frame's name
-            yield message.stamp_us / 1e6, *message.numbers("d", 7)
-
-    table = np.array(list(salvaged(path, rows()))).reshape(-1, 8)  # t, position, quaternion
-    return Track(table[:, 0], table[:, 1:3], heading(table[:, 4:]), "m")

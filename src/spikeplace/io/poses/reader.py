@@ -9,9 +9,8 @@ from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.files import PathLike
 from spikeplace.core.poses import Poses
 from spikeplace.io import tables
-from spikeplace.io.events import ros
 from spikeplace.io.formats import format_of
-from spikeplace.io.poses import nmea
+from spikeplace.io.poses import nmea, ros
 from spikeplace.io.poses.text import read_table
 from spikeplace.io.poses.tracks import Track
 from spikeplace.io.streams import blaming
