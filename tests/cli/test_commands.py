@@ -1,23 +1,16 @@
 import csv
 import io
 import shutil
+import tomllib
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import spikeplace
-from spikeplace.cli import main
+from spikeplace.cli import options
 from spikeplace.core.events import EVENT
-
-
-@pytest.fixture
-def run(capsys):
-    def run(*arguments):
-        with pytest.raises(SystemExit) as stopped:
-            main([str(argument) for argument in arguments])
-        return stopped.value.code, capsys.readouterr().out
-
-    return run
+from spikeplace.mapping.inputs import Options
 
 
 def test_simulate_train_map_and_localize(run, trips, tmp_path):
@@ -99,3 +92,12 @@ def test_an_input_is_never_overwritten(run, map_file, trips):
         "also an input" in run("localize", map_file, trips["second"].folder, "-o", trips["second"].events)[0]
     )
     assert "also an input" in run("map", map_file, trips["second"].events, "-o", map_file)[0]
+
+
+def test_the_version_is_that_of_the_package(run):
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    assert run("--version") == (0, f"spikeplace {project['version']}\n")
+
+
+def test_the_command_line_has_the_reading_options_of_python():
+    assert (options.EVENTS | options.POSES | options.CLOCK).keys() == Options.__annotations__.keys()

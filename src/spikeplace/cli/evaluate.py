@@ -1,7 +1,7 @@
 """`evaluate`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -9,6 +9,7 @@ import spikeplace
 from spikeplace.cli import options as o
 
 
+@o.reads()
 def evaluate(
     site: o.MapFile,
     recording: o.Rec,
@@ -24,13 +25,7 @@ def evaluate(
     matcher: o.Matcher = None,
     sequence: o.SequenceLength = None,
     odometry: Annotated[Path | None, Option(help="A pose file of wheel odometry, in any frame.")] = None,
-    sensor: o.Sensor = None,
-    camera: o.Camera = None,
-    frame_ms: o.FrameMs = None,
-    pose_rate: o.PoseRate = None,
-    pose_unit: o.PoseUnit = None,
-    body: o.Body = None,
-    clock_offset: o.ClockOffset = None,
+    **reading: Any,
 ) -> None:
     """Score a map on another trip, beside chance and `counts`. Writes report.html and metrics.json."""
     from spikeplace.reports.scores import as_text, headline
@@ -46,6 +41,6 @@ def evaluate(
         sequence=sequence,
         odometry=odometry,
         room=room,
-        **o.reading(locals()),
+        **reading,
     )
     print(f"{as_text(headline(figures))}\n\nReport: {output / 'report.html'}")

@@ -3,7 +3,7 @@
 import json
 import logging
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -14,6 +14,7 @@ from spikeplace.core.errors import SpikeplaceError
 log = logging.getLogger(__name__)
 
 
+@o.reads(o.EVENTS)
 def export(
     site: o.MapFile,
     output: Annotated[
@@ -25,9 +26,7 @@ def export(
         Path | None, Option(metavar="REC", help="Count spikes and synaptic operations on a recording.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print the report as JSON.")] = False,
-    sensor: o.Sensor = None,
-    camera: o.Camera = None,
-    frame_ms: o.FrameMs = None,
+    **reading: Any,
 ) -> None:
     """Write the spiking encoder as NIR or ONNX, and report what it would ask of a chip."""
     from spikeplace.export.chip_fit import as_text, chip_report
@@ -50,7 +49,7 @@ def export(
         for wanted, given in {"NIR": kind == ".nir", "--int8": int8, "--measure": measure}.items():
             if given:
                 require_integrate(loaded, wanted)
-    recording = open_recording(measure, loaded, **o.reading(locals())) if measure else None
+    recording = open_recording(measure, loaded, **reading) if measure else None
     report = chip_report(loaded, recording, int8)
     if output:
         if kind == ".nir":

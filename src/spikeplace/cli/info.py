@@ -17,32 +17,28 @@ Figures = dict[str, Any]
 PICTURE_SUFFIXES = (".png", ".jpg", ".svg", ".pdf")
 
 
+@o.reads()
 def info(
     file: Annotated[Path, Argument(metavar="FILE", help="A recording, a pose file or a map.")],
     poses: Annotated[Path | None, Option(help="The recording's poses, to find their clock offset.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
     picture: Annotated[Path | None, Option(help="Draw event frames, the rate and the route here.")] = None,
-    sensor: o.Sensor = None,
-    camera: o.Camera = None,
-    frame_ms: o.FrameMs = None,
-    pose_rate: o.PoseRate = None,
-    pose_unit: o.PoseUnit = None,
-    body: o.Body = None,
-    clock_offset: o.ClockOffset = None,
+    **reading: Any,
 ) -> None:
     """Check a recording before training: rates, gaps, hot pixels and clock. Or describe poses, or a map."""
     from spikeplace.cli import health
     from spikeplace.io.events.recordings import read
     from spikeplace.io.mapfile import is_map, load_map
-    from spikeplace.io.poses import read_poses
     from spikeplace.io.streams import NotEventsError
     from spikeplace.mapping import clock
+    from spikeplace.mapping.inputs import poses_as_written
 
     if picture:
         if picture.suffix.lower() not in PICTURE_SUFFIXES:
             raise SpikeplaceError(f"{picture}: is no picture's name; end it in {', '.join(PICTURE_SUFFIXES)}")
         o.check_output(picture, [file, poses])
     scan = route = refusal = None
+    clock_offset = reading.get("clock_offset")
     if is_map(file):
         if poses:
             raise SpikeplaceError(f"{file}: is a map; --poses goes with a recording")
@@ -50,17 +46,17 @@ def info(
         figures, route = _of_map(site), site.places.xy
     else:
         try:
-            recording = read(file, sensor=sensor, camera=camera, frame_ms=frame_ms)
+            recording = read(file, **{name: reading.get(name) for name in o.EVENTS})
         except NotEventsError:
             if poses:
                 raise
-            track = read_poses(file, rate_hz=pose_rate, unit=pose_unit, body=body)
+            track = poses_as_written(file, **reading)
             figures, route = _of_poses(track), track.xy
         else:
             scan = health.Scan(recording)
             figures = scan.figures()
             if poses:
-                track = read_poses(poses, rate_hz=pose_rate, unit=pose_unit, body=body)
+                track = poses_as_written(poses, **reading)
                 route = track.xy
                 figures |= {
                     "poses": len(track.t),

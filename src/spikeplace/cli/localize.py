@@ -16,12 +16,12 @@ if TYPE_CHECKING:
 
 CAMERA = "camera"
 
-Camera = Annotated[str | None, Option(help="Which of a file's cameras, or a live camera's serial number.")]
 MaxWait = Annotated[
     float | None, Option(help="Seconds that a live sample may wait before it is dropped; 0.3 by default.")
 ]
 
 
+@o.reads()
 def localize(
     site: o.MapFile,
     source: Annotated[str, Argument(metavar="REC", help="An event file, count frames, or `camera`.")],
@@ -34,18 +34,12 @@ def localize(
     threads: Annotated[
         int | None, Option(min=1, help="For encoding a file; by default one a core, up to 4.")
     ] = None,
-    sensor: o.Sensor = None,
-    camera: Camera = None,
-    frame_ms: o.FrameMs = None,
-    pose_rate: o.PoseRate = None,
-    pose_unit: o.PoseUnit = None,
-    body: o.Body = None,
-    clock_offset: o.ClockOffset = None,
+    **reading: Any,
 ) -> None:
     """Give a position, or "unknown", for every sample. Without -o, rows stream to standard output."""
     from spikeplace.io.fixes import write_fixes
 
-    options, is_live = o.reading(locals()), realtime or source == CAMERA
+    is_live = realtime or source == CAMERA
     if odometry and source == CAMERA:
         raise SpikeplaceError(
             f"{odometry}: a file cannot follow a live camera; use `spikeplace ros --odometry`"
@@ -57,7 +51,7 @@ def localize(
     loaded = spikeplace.Site.load(site)
     if not is_live:
         fixes = loaded.localize(
-            source, matcher=matcher, sequence=sequence, odometry=odometry, threads=threads, **options
+            source, matcher=matcher, sequence=sequence, odometry=odometry, threads=threads, **reading
         )
         write_fixes(fixes, output)
         return
@@ -66,19 +60,21 @@ def localize(
     from spikeplace.robot.live import Live
     from spikeplace.robot.terminal import watch
 
-    with open_source(source, loaded, options) as stream:
-        wheels = open_poses(odometry, stream, odometry=True, **options) if odometry else None
+    with open_source(source, loaded, reading) as stream:
+        wheels = open_poses(odometry, stream, odometry=True, **reading) if odometry else None
         localizer = spikeplace.Localizer(
             loaded, matcher=matcher, sequence=sequence, sensor=stream.sensor, odometry=wheels
         )
-        with watch(Live(localizer, stream, replay=source != CAMERA, max_wait_s=max_wait)) as readings:
-            write_fixes((reading.fix for reading in readings), output, live=True)
+        with watch(Live(localizer, stream, replay=source != CAMERA, max_wait_s=max_wait)) as results:
+            write_fixes((result.fix for result in results), output, live=True)
 
 
-def open_source(source: str, site: "SiteData", options: Any) -> "AbstractContextManager[Recording]":
+def open_source(
+    source: str, site: "SiteData", reading: dict[str, Any]
+) -> "AbstractContextManager[Recording]":
     from spikeplace.mapping.inputs import open_recording
     from spikeplace.robot.cameras import open_camera
 
     if source == CAMERA:
-        return open_camera(options["camera"])
-    return nullcontext(open_recording(source, site, **options))
+        return open_camera(reading["camera"])
+    return nullcontext(open_recording(source, site, **reading))

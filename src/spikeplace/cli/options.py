@@ -1,5 +1,6 @@
 """Arguments that several commands share."""
 
+import inspect
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -22,27 +23,45 @@ Rooms = Annotated[
 Folder = Annotated[Path, Option("-o", "--output", metavar="DIR", help="The folder to write.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
 
-Sensor = Annotated[str | None, Option(metavar="WxH", help="The sensor's size, where the file has none.")]
-Camera = Annotated[str | None, Option(help="Which of a file's cameras to read.")]
-FrameMs = Annotated[float | None, Option(help="The period of count frames, in milliseconds.")]
-PoseRate = Annotated[float | None, Option(help="Poses a second, where they have no times.")]
-PoseUnit = Annotated[
-    str | None, Option(metavar="m|cm|mm", help="The poses' unit, where the file names none.")
-]
-Body = Annotated[str | None, Option(help="Which rigid body or ROS topic holds the poses.")]
-ClockOffset = Annotated[
-    float | None, Option(help="Seconds to add to pose times. Found from the motion by default.")
-]
-
 Matcher = Annotated[Literal["filter", "sequence"] | None, Option(help="By default the preset's own.")]
 SequenceLength = Annotated[int | None, Option("--sequence", help="Samples in a sequence; 5 by default.")]
 
-_READING = ("sensor", "camera", "frame_ms", "pose_rate", "pose_unit", "body", "clock_offset")
+# How to read the inputs, where the files do not say. The names are those of `mapping.inputs.Options`.
+EVENTS: dict[str, Any] = {
+    "sensor": Annotated[
+        str | None, Option(metavar="WxH", help="The sensor's size, where the file has none.")
+    ],
+    "camera": Annotated[str | None, Option(help="Which of a file's cameras, or a live one's serial number.")],
+    "frame_ms": Annotated[float | None, Option(help="The period of count frames, in milliseconds.")],
+}
+POSES: dict[str, Any] = {
+    "pose_rate": Annotated[float | None, Option(help="Poses a second, where they have no times.")],
+    "pose_unit": Annotated[str | None, Option(metavar="m|cm|mm", help="The poses' unit, if none is named.")],
+    "body": Annotated[str | None, Option(help="Which rigid body or ROS topic holds the poses.")],
+}
+CLOCK: dict[str, Any] = {
+    "clock_offset": Annotated[
+        float | None, Option(help="Seconds to add to pose times. Found from the motion by default.")
+    ],
+}
+
+Command = Callable[..., None]
 
 
-def reading(arguments: dict[str, Any]) -> Any:
-    """The `mapping.inputs.Options` among a command's arguments."""
-    return {name: arguments[name] for name in _READING if name in arguments}
+def reads(options: dict[str, Any] = EVENTS | POSES | CLOCK) -> Callable[[Command], Command]:
+    """Give a command these reading options. They reach it as `**reading`, with None where not given."""
+
+    def declare(command: Command) -> Command:
+        signature = inspect.signature(command)
+        *own, _reading = signature.parameters.values()
+        added = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+            for name, annotation in options.items()
+        ]
+        vars(command)["__signature__"] = signature.replace(parameters=own + added)  # what typer reads
+        return command
+
+    return declare
 
 
 def numbers(text: str | None, flag: str, form: str, kind: Callable[[str], Any]) -> Any:

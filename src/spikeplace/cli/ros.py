@@ -1,17 +1,18 @@
 """`ros`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import spikeplace
 from spikeplace.cli import options as o
-from spikeplace.cli.localize import CAMERA, Camera, MaxWait, open_source
+from spikeplace.cli.localize import CAMERA, MaxWait, open_source
 from spikeplace.core.errors import SpikeplaceError
 
 TOPIC = "topic:"
 
 
+@o.reads(o.EVENTS)
 def ros(
     site: o.MapFile,
     source: Annotated[str, Argument(metavar="SOURCE", help="`topic:NAME`, `camera`, or a file to replay.")],
@@ -19,12 +20,9 @@ def ros(
     odometry: Annotated[str | None, Option(metavar="TOPIC", help="Of nav_msgs/Odometry.")] = None,
     frame: Annotated[str, Option(help="The name of the map's frame.")] = "map",
     max_wait: MaxWait = None,
-    sensor: o.Sensor = None,
-    camera: Camera = None,
-    frame_ms: o.FrameMs = None,
+    **reading: Any,
 ) -> None:
     """Run a ROS 2 node that publishes ~/pose while the place is known, and ~/status for every sample."""
-    options = o.reading(locals())
     if ros_args and ros_args[0] != "--ros-args":
         raise SpikeplaceError(
             f"{ros_args[0]}: is one argument too many; put `-- --ros-args` before ROS's own"
@@ -43,15 +41,15 @@ def ros(
     with (
         running_node(ros_args or []) as node,
         Publisher(node, loaded, frame) as publish,
-        open_topic(node, source.removeprefix(TOPIC), Sensor.parse(sensor or loaded.sensor))
+        open_topic(node, source.removeprefix(TOPIC), Sensor.parse(reading["sensor"] or loaded.sensor))
         if is_topic
-        else open_source(source, loaded, options) as stream,
+        else open_source(source, loaded, reading) as stream,
     ):
         # Only the filter gives a covariance, and knows when it is lost.
         localizer = spikeplace.Localizer(loaded, matcher="filter", sensor=stream.sensor)
         live = Live(localizer, stream, replay=not is_topic and source != CAMERA, max_wait_s=max_wait)
         if odometry:
             subscribe_odometry(node, odometry, live)
-        with watch(live) as readings:
-            for reading in readings:
-                publish(reading)
+        with watch(live) as results:
+            for result in results:
+                publish(result)

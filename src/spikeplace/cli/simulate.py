@@ -2,17 +2,17 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
-import spikeplace
 from spikeplace.cli import options as o
 from spikeplace.core.progress import progress
 
 log = logging.getLogger(__name__)
 
 
+@o.reads(o.POSES)
 def simulate(
     output: o.Folder,
     route: Annotated[
@@ -30,12 +30,11 @@ def simulate(
     moved: Annotated[bool, Option("--moved", help="Move the furniture.")] = False,
     lens: Annotated[Literal["fisheye", "narrow"], Option(help="2.5 mm or 12 mm.")] = "fisheye",
     frames: Annotated[bool, Option("--frames", help="Also write grey frames.")] = False,
-    pose_rate: o.PoseRate = None,
-    pose_unit: o.PoseUnit = None,
-    body: o.Body = None,
+    **reading: Any,
 ) -> None:
     """Drive a simulated DAVIS346 through a generated building, and write its events and poses."""
     from spikeplace import sim
+    from spikeplace.mapping.inputs import poses_as_written
 
     conditions = sim.Conditions(
         world=world,
@@ -49,7 +48,7 @@ def simulate(
         frames=frames,
         room=room,
     )
-    poses = spikeplace.read_poses(route, rate_hz=pose_rate, unit=pose_unit, body=body) if route else None
+    poses = poses_as_written(route, **reading) if route else None
     with progress("simulating", 1) as report:
         trip = sim.simulate(output, conditions, poses, report)
     log.info("wrote %s and %s", trip.events, trip.poses)

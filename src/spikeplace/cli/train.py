@@ -3,7 +3,7 @@
 import logging
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 Output = Annotated[Path, Option("-o", "--output", metavar="MAP", help="The map to write.")]
 
 
+@o.reads()
 def train(
     recordings: o.Recs,
     output: Output,
@@ -36,13 +37,7 @@ def train(
     ] = None,
     room: o.Rooms = None,
     seed: o.Seed = 0,
-    sensor: o.Sensor = None,
-    camera: o.Camera = None,
-    frame_ms: o.FrameMs = None,
-    pose_rate: o.PoseRate = None,
-    pose_unit: o.PoseUnit = None,
-    body: o.Body = None,
-    clock_offset: o.ClockOffset = None,
+    **reading: Any,
 ) -> None:
     """Learn a model from some trips, and map them. After a kill, the same command resumes."""
     o.check_output(output, [*recordings, *(poses or [])])
@@ -58,13 +53,14 @@ def train(
         room=room,
         seed=seed,
         checkpoint=checkpoint,
-        **o.reading(locals()),
+        **reading,
     )
     if os.environ.get("RANK", "0") == "0":  # torchrun's other processes hold the same map
         _save(site, output)
         checkpoint.unlink(missing_ok=True)
 
 
+@o.reads()
 def map_trips(
     site: o.MapFile,
     recordings: o.Recs,
@@ -72,18 +68,12 @@ def map_trips(
     poses: o.PoseFiles = None,
     append: Annotated[bool, Option("--append", help="Keep the places that the map has.")] = False,
     room: o.Rooms = None,
-    sensor: o.Sensor = None,
-    camera: o.Camera = None,
-    frame_ms: o.FrameMs = None,
-    pose_rate: o.PoseRate = None,
-    pose_unit: o.PoseUnit = None,
-    body: o.Body = None,
-    clock_offset: o.ClockOffset = None,
+    **reading: Any,
 ) -> None:
     """Map other trips with a map's model, without training."""
     o.check_output(output, [*recordings, *(poses or []), None if append else site])
     _save(
-        spikeplace.Site.load(site).map(recordings, poses, append=append, room=room, **o.reading(locals())),
+        spikeplace.Site.load(site).map(recordings, poses, append=append, room=room, **reading),
         output,
     )
 

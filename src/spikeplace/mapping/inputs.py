@@ -59,17 +59,22 @@ def open_recording(
     )
 
 
-def open_poses(
-    source: PosesLike, recording: Recording, odometry: bool = False, **options: Unpack[Options]
-) -> Poses:
-    """The poses, moved to the recording's clock."""
-    poses = read_poses(
+def poses_as_written(source: PosesLike, odometry: bool = False, **options: Unpack[Options]) -> Poses:
+    """The poses on their own clock."""
+    return read_poses(
         source,
         rate_hz=options.get("pose_rate"),
         unit=options.get("pose_unit"),
         body=options.get("body"),
         odometry=odometry,
     )
+
+
+def open_poses(
+    source: PosesLike, recording: Recording, odometry: bool = False, **options: Unpack[Options]
+) -> Poses:
+    """The poses, moved to the recording's clock."""
+    poses = poses_as_written(source, odometry, **options)
     offset_s = options.get("clock_offset")
     if offset_s is not None and not math.isfinite(offset_s):
         raise SpikeplaceError(f"--clock-offset {offset_s} is not a number of seconds")
