@@ -46,7 +46,7 @@ def info(
         figures, route = _of_map(site), site.places.xy
     else:
         try:
-            recording = read(file, **{name: reading.get(name) for name in o.EVENTS})
+            recording = read(file, **{name: reading[name] for name in reading.keys() & o.EVENTS})
         except NotEventsError:
             if poses:
                 raise
