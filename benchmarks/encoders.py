@@ -11,7 +11,7 @@ from benchmarks import inputs
 from benchmarks.measure import alone, heading, peak_mb, row, seconds, targets
 from spikeplace.export.onnx_graph import write_onnx
 from spikeplace.runtime.binning import Binner
-from spikeplace.runtime.encoders.spiking import make_encoder
+from spikeplace.runtime.encoders import make_encoder
 from spikeplace.runtime.kernels.sparse import dense
 
 OURS, STEPWISE, ONNX = "spikeplace", "PyTorch, step by step", "ONNX Runtime"

@@ -31,7 +31,9 @@ def filled_out(site: spikeplace.Site) -> spikeplace.Site:
         part = Places(*(column[own:] for column in places))
         links = np.where(part.links >= 0, part.links + copy * len(unit), -1).astype(np.int32)
         parts.append(
-            part._replace(xy=part.xy + 100 * copy, run=part.run + copy * places.run[-1], links=links)
+            part._replace(
+                xy=part.xy + 100 * copy, stretch=part.stretch + copy * places.stretch[-1], links=links
+            )
         )
     codes, scales = map(np.concatenate, zip(*codes, strict=True))
     index = index._replace(codes=codes, scales=scales, lengths=np.ones_like(scales))

@@ -11,7 +11,7 @@ from safetensors import safe_open
 import spikeplace
 from spikeplace import SpikeplaceError
 from spikeplace.baselines import make_encoder, netvlad
-from spikeplace.core.settings import PRESETS
+from spikeplace.core.presets import PRESETS
 
 # The data, its tolerance in frames, the picture size and the updates.
 TRIALS = {

@@ -5,7 +5,7 @@ from spikeplace.baselines import diehl_cook
 from spikeplace.baselines.diehl_cook import STEPS, Circuit, simulate
 from spikeplace.baselines.stdp import MAX_RATE_HZ, Assignment, input_rates_hz
 from spikeplace.core.events import Sensor
-from spikeplace.core.settings import PRESETS
+from spikeplace.core.presets import PRESETS
 from spikeplace.runtime.binning import Binner
 
 BINNING = PRESETS["stdp"].binning

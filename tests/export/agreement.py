@@ -19,7 +19,7 @@ from spikeplace.export.nir_graph import write_nir
 from spikeplace.export.onnx_graph import write_onnx
 from spikeplace.runtime.binning import Binner
 from spikeplace.runtime.binning.windows import windows
-from spikeplace.runtime.encoders.spiking import make_encoder
+from spikeplace.runtime.encoders import make_encoder
 from spikeplace.runtime.kernels.sparse import dense
 
 BATCH = 128

@@ -8,14 +8,14 @@ import pytest
 import torch
 
 import spikeplace
-from spikeplace.core.settings import PRESETS
+from spikeplace.core.presets import PRESETS
 from spikeplace.export.chip_fit import chip_report
 from spikeplace.export.layers import Layer, layers_of, quantised
 from spikeplace.export.onnx_graph import write_onnx
 from spikeplace.export.speck import fit_speck
 from spikeplace.mapping.trips import in_motion
 from spikeplace.model.vae import Vae
-from spikeplace.runtime.encoders.spiking import make_encoder
+from spikeplace.runtime.encoders import make_encoder
 
 from .agreement import latent_errors, run_nir, run_onnx, samples_of, shared_spikes
 

@@ -30,6 +30,12 @@ def test_damaged_maps_are_refused(map_file, tmp_path):
         assert "\n" not in str(error.value)
 
 
+def with_array(site, name, change):
+    codebook = site.index.codebook
+    arrays = codebook.arrays | {name: change(codebook.arrays[name])}
+    return replace(site, index=site.index._replace(codebook=codebook._replace(arrays=arrays)))
+
+
 @pytest.mark.parametrize(
     "spoil",
     [
@@ -38,6 +44,9 @@ def test_damaged_maps_are_refused(map_file, tmp_path):
         lambda site: replace(
             site, weights=site.weights | {"encoder.readout.weight": np.zeros((128, 9), "f4")}
         ),
+        lambda site: with_array(site, "mix", lambda mix: mix[1:]),
+        lambda site: with_array(site, "latent_weight", lambda weight: weight[:, None]),
+        lambda site: with_array(site, "basis_scales", lambda scales: scales[1:]),
         lambda site: replace(site, hot=site.hot[1:]),
     ],
 )
@@ -60,6 +69,6 @@ def test_a_pickle_is_not_run(tmp_path):
 
 def test_a_later_format_asks_for_an_upgrade(map_file, tmp_path):
     with safe_open(map_file, "numpy") as file:
-        save_file(load_file(map_file), tmp_path / "new.map", file.metadata() | {"spikeplace": "2"})
-    with pytest.raises(SpikeplaceError, match=r"format 2.*upgrade"):
+        save_file(load_file(map_file), tmp_path / "new.map", file.metadata() | {"spikeplace": "3"})
+    with pytest.raises(SpikeplaceError, match=r"format 3.*upgrade"):
         load_map(tmp_path / "new.map")

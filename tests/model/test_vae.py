@@ -3,7 +3,7 @@ import pytest
 import torch
 
 import spikeplace
-from spikeplace.core.settings import PRESETS
+from spikeplace.core.presets import PRESETS
 from spikeplace.mapping.inputs import Trip
 from spikeplace.mapping.trips import TripSamples
 from spikeplace.model.neurons import IntegrateAndFire

@@ -10,7 +10,7 @@ import spikeplace
 from spikeplace.cli import main
 from spikeplace.core.cells import AACHEN_BOUNDS, Cells
 from spikeplace.core.errors import SpikeplaceError
-from spikeplace.core.settings import PRESETS
+from spikeplace.core.presets import PRESETS
 from spikeplace.mapping.trips import in_motion
 from spikeplace.paper import stages, trips
 from spikeplace.paper.stages import reproduce

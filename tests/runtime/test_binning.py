@@ -3,7 +3,8 @@ import pytest
 
 from spikeplace.core.events import EVENT, Frame, Sensor
 from spikeplace.core.poses import Poses
-from spikeplace.core.settings import PRESETS, Binning
+from spikeplace.core.presets import PRESETS
+from spikeplace.core.settings import Binning
 from spikeplace.mapping.trips import in_motion
 from spikeplace.runtime.binning import Binner
 from spikeplace.runtime.binning.hot_pixels import PixelCounter

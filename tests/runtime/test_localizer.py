@@ -214,3 +214,12 @@ def test_a_real_davis_recording_streams_through(site, data):
 def test_bad_matchers_are_refused(site, options):
     with pytest.raises(SpikeplaceError):
         Localizer(site, **options)
+
+
+def test_an_abandoned_run_leaves_nothing_behind(site, clip):
+    recording, localizer = spikeplace.read(clip), spikeplace.Localizer(site, sequence=5)
+    whole = list(localizer.run(recording))
+    abandoned = localizer.run(recording)
+    next(abandoned)
+    assert repr(list(localizer.run(recording))) == repr(whole)
+    assert localizer.finish() == []

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from spikeplace.core.samples import NOTHING, Encoding, Sample
-from spikeplace.runtime.places.codes import fit_codebook, query, stored
+from spikeplace.runtime.places.codes import fit_codebook, make_coder, stored
 from spikeplace.runtime.places.sequences import SequenceMatcher
 
 
@@ -13,12 +13,12 @@ def test_the_match_is_the_papers_equation_5(site, length):
     rng, count = np.random.default_rng(0), len(site.places.t)
     mapped, asked = (rng.normal(size=(n, 16)) * rng.uniform(0.3, 3, (n, 1)) for n in (count, 12))
     encodings = [Encoding(latents.astype(np.float32), NOTHING) for latents in (*mapped, *asked)]
-    codebook = fit_codebook(encodings[:count], NOTHING, 16)
+    codebook = fit_codebook("latents", encodings[:count], 16)
     codes, scales, lengths = stored(codebook, encodings[:count])
     index = site.index._replace(codebook=codebook, codes=codes, scales=scales, lengths=lengths)
     matcher, fixes = SequenceMatcher(replace(site, index=index), length), []
     for t, encoding in enumerate(encodings[count:]):
-        fixes += matcher.update(Sample(t, NOTHING, NOTHING, 1, True), query(codebook, encoding))
+        fixes += matcher.update(Sample(t, NOTHING, NOTHING, 1, True), make_coder(codebook).code(encoding))
     fixes += matcher.finish()
 
     def cosine(t, place):

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from spikeplace.core.presets import PRESETS
 from spikeplace.core.samples import ENTRY
-from spikeplace.core.settings import PRESETS
 from spikeplace.model.vae import Vae
 from spikeplace.training import objective
 from spikeplace.training.loop import optimise, training_device

@@ -11,7 +11,8 @@ import pytest
 import torch
 
 import spikeplace
-from spikeplace.core.settings import PRESETS, Binning, Network
+from spikeplace.core.presets import PRESETS
+from spikeplace.core.settings import Binning, Network
 from spikeplace.model.vae import Vae
 from spikeplace.training.losses import Targets, guided_losses, position_codes
 

@@ -9,7 +9,7 @@ import numpy as np
 from spikeplace.core.cells import Cells
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.settings import Preset
-from spikeplace.runtime.encoders.spiking import Encoder, Weights
+from spikeplace.runtime.encoders import Encoder, Weights
 from spikeplace.training.store import SampleStore
 
 METHODS = ("netvlad", "spiking-netvlad", "stdp")

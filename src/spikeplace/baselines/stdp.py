@@ -8,9 +8,9 @@ from scipy.ndimage import uniform_filter
 
 from spikeplace.baselines.diehl_cook import NEURONS, Circuit
 from spikeplace.core.progress import progress
-from spikeplace.core.samples import NOTHING, Encoding, Sample
+from spikeplace.core.samples import Encoding, Sample
 from spikeplace.core.settings import Binning, Schedule
-from spikeplace.runtime.encoders.spiking import Encoder, Weights
+from spikeplace.runtime.encoders import Encoder, Weights
 from spikeplace.runtime.kernels.sparse import dense
 from spikeplace.training.store import SampleStore
 
@@ -97,6 +97,6 @@ def make_encoder(binning: Binning, weights: Weights) -> Encoder:
         # The picture seeds its own spikes: repeatable in any order, yet no two pictures share their noise.
         rng = np.random.default_rng(zlib.crc32(sample.entries.tobytes()))
         spikes = network.present(input_rates_hz(sample.entries, binning), rng, learn=False)
-        return Encoding(NOTHING, scores(spikes))
+        return Encoding(features=scores(spikes))
 
     return encode

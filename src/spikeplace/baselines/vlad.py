@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize
 
-from spikeplace.core.samples import NOTHING, Encoding, Sample
+from spikeplace.core.samples import Encoding, Sample
 from spikeplace.core.settings import Binning, Schedule
-from spikeplace.runtime.encoders.spiking import Encoder, Weights
+from spikeplace.runtime.encoders import Encoder, Weights
 from spikeplace.runtime.kernels.sparse import dense
 from spikeplace.training.loop import optimise
 
@@ -96,7 +96,7 @@ def encoder_of(build: Callable[[], nn.Module], binning: Binning, weights: Weight
 
     @torch.inference_mode()
     def encode(sample: Sample) -> Encoding:
-        return Encoding(NOTHING, network(torch.from_numpy(dense([sample.entries], binning)))[0].numpy())
+        return Encoding(features=network(torch.from_numpy(dense([sample.entries], binning)))[0].numpy())
 
     return encode
 

@@ -9,7 +9,7 @@ from typer import Option
 
 import spikeplace
 from spikeplace.cli import options as o
-from spikeplace.core.settings import PRESETS
+from spikeplace.core.presets import PRESETS
 
 if TYPE_CHECKING:
     from spikeplace.mapping.site import Site

@@ -8,23 +8,24 @@ import numpy as np
 ENTRY = np.dtype([("step", "u1"), ("y", "u1"), ("x", "u1"), ("channel", "u1"), ("value", "<f4")])
 """One non-zero element of a [steps, height, width, channels] tensor."""
 
+IMAGE_SIZE = 32
 NOTHING = np.empty(0, np.float32)
 
 
 class Sample(NamedTuple):
     t: float  # its middle, in seconds on the recording's clock
     entries: np.ndarray  # ENTRY; channel 0 is ON and 1 is OFF
-    image: np.ndarray  # [at most 32, at most 32] summed over steps and channels
+    image: np.ndarray  # at most IMAGE_SIZE a side, summed over steps and channels
     events: int  # how many went into it
     has_signal: bool  # False for silence and for noise without a scene
     restarted: bool = False  # the camera's clock began anew
 
 
 class Encoding(NamedTuple):
-    """What an encoder makes of a sample. Either part may be empty."""
+    """What an encoder makes of a sample. The preset's coder knows which parts to read."""
 
-    latents: np.ndarray  # the VAE's means, place latents first
-    features: np.ndarray  # a vector, an image [height, width], or spike counts [height, width, channels]
+    latents: np.ndarray = NOTHING  # the VAE's means, place latents first
+    features: np.ndarray = NOTHING  # a vector, an image, or spike counts [height, width, channels]
 
 
 Status = Literal["known", "unknown", "no_signal"]

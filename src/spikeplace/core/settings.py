@@ -23,6 +23,10 @@ class Binning:
     crop: bool = False  # the central square instead of the whole sensor
     pictures: bool = False  # grey camera frames instead of events
 
+    def period_s(self, frame_us: int | None) -> float:
+        """Of one sample. Where a recording has frames, each frame is a sample."""
+        return (frame_us or self.sample_us) / 1e6
+
 
 @dataclass(frozen=True)
 class Network:
@@ -116,64 +120,3 @@ class Preset:
                 raise SpikeplaceError(f"--epochs must be at least 1, not {epochs}")
             preset = replace(preset, schedule=replace(self.schedule, epochs=epochs, min_updates=0))
         return preset
-
-
-PRESETS = {
-    preset.name: preset
-    for preset in (
-        Preset(
-            "compact",
-            Binning(size=64, steps=4),
-            Network("integrate", (8, 32, 64), 4, decoder=((32, 4, 4), (32, 2, 2), (16, 2, 2), (2, 2, 2))),
-            Schedule(
-                epochs=20,
-                batch=32,
-                rate=5e-3,
-                min_updates=600,
-                beta=5e-4,
-                cell_weight=4.0,
-                position_weight=1.0,
-                adversary_weight=0.05,
-                activity_weight=0.3,
-                augment=True,
-            ),
-        ),
-        Preset(
-            "paper",
-            Binning(size=128, steps=50, crop=True),
-            Network("filtered", (32, 64, 128), 5, decoder=((128, 8, 4), (64, 4, 4), (32, 2, 2), (2, 2, 2))),
-            Schedule(
-                epochs=9, batch=8, rate=3e-3, beta=1.2, cell_weight=200.0, adversary_weight=0.05, augment=True
-            ),
-            matcher="sequence",
-        ),
-        Preset("counts", Binning(size=32, steps=1)),
-        Preset(
-            "netvlad",
-            Binning(size=64, steps=1, pictures=True),
-            schedule=Schedule(epochs=3, batch=16, rate=1e-5, min_updates=40),
-            matcher="sequence",
-        ),
-        Preset(
-            "spiking-netvlad",
-            Binning(size=64, steps=4),
-            schedule=Schedule(epochs=4, batch=16, rate=1e-3, min_updates=60),
-            matcher="sequence",
-        ),
-        Preset(
-            "stdp",
-            Binning(size=28, steps=1, pictures=True),
-            # An update is one picture. The learning rates belong to the STDP rule.
-            schedule=Schedule(epochs=8, batch=1, rate=0.0, min_updates=12_000),
-            matcher="sequence",
-        ),
-    )
-}
-
-
-def find_preset(preset: str | Preset) -> Preset:
-    if isinstance(preset, Preset):
-        return preset
-    if preset not in PRESETS:
-        raise SpikeplaceError(f"there is no preset {preset!r}; choose one of {', '.join(PRESETS)}")
-    return PRESETS[preset]

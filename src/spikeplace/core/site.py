@@ -7,7 +7,8 @@ import numpy as np
 
 from spikeplace.core.cells import Cells
 from spikeplace.core.events import Sensor
-from spikeplace.core.settings import PRESETS, Preset
+from spikeplace.core.presets import PRESETS
+from spikeplace.core.settings import Preset
 
 
 class MappedTrip(NamedTuple):
@@ -23,18 +24,15 @@ class Places(NamedTuple):
     xy: np.ndarray  # [n, 2]
     yaw: np.ndarray  # [n]
     trip: np.ndarray  # [n] int32
-    run: np.ndarray  # [n] int32, rising by one wherever a place does not follow the one before
+    stretch: np.ndarray  # [n] int32, rising by one wherever a place does not follow the one before
     links: np.ndarray  # [n, 3] int32: the same spot on other passes, then -1
 
 
 class Codebook(NamedTuple):
-    """How an encoding becomes a code, fitted to the first trips of a map. Unused parts are empty."""
+    """What a coder has fitted to the first trips of a map."""
 
-    mix: np.ndarray  # [channels, 2]: the principal mixes of a map of spike counts
-    centre: np.ndarray  # [features]
-    basis: np.ndarray  # [axes, features] int8: principal axes
-    basis_scales: np.ndarray  # [axes]
-    latent_weight: np.ndarray  # [place latents]
+    coder: str  # a key of `runtime.places.codes.CODERS`
+    arrays: dict[str, np.ndarray]
 
 
 class Calibration(NamedTuple):
@@ -76,6 +74,11 @@ class SiteData:
     places: Places
     index: Index
     counts_index: Index  # the same places under the training-free baseline
+
+    @property
+    def period_s(self) -> float:
+        """Of one sample."""
+        return self.preset.binning.period_s(self.frame_us)
 
     @property
     def encoder_parameters(self) -> int:

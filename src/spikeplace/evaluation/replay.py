@@ -13,6 +13,8 @@ from spikeplace.core.samples import Fix
 from spikeplace.core.settings import MatcherName
 from spikeplace.core.site import SiteData
 from spikeplace.runtime.localizer import Localizer, Observation
+from spikeplace.runtime.places.codes import make_coder
+from spikeplace.runtime.places.sequences import SequenceMatcher
 
 RANKS = 10
 GLIMPSES = 600  # samples whose code and similarities are kept, and places that they are kept for
@@ -84,8 +86,8 @@ class Notes:
 
     def add(self, seen: Observation) -> None:
         number, ranked, best = len(self.ranked), np.full(RANKS, -1), -1.0
-        if seen.encoding is not None and seen.query is not None and seen.sample.has_signal:
-            similarities, columns = seen.query.similarities(self._index), seen.query.columns
+        if seen.encoding is not None and seen.code is not None and seen.sample.has_signal:
+            similarities, columns = seen.code.similarities(self._index), seen.code.columns
             top = np.argpartition(-similarities, min(RANKS, len(similarities)) - 1)[:RANKS]
             ranked[: len(top)] = top[np.argsort(-similarities[top])]
             best = float(similarities[ranked[0]])
@@ -123,7 +125,8 @@ def replay(
     variants: Mapping[str, Variant] | None = None,
 ) -> Replay:
     """Push every packet, as a robot does. The variants cost no second encoding."""
-    followers = {name: Localizer(v.site, sequence=v.sequence) for name, v in (variants or {}).items()}
+    followers = {name: SequenceMatcher(*variant) for name, variant in (variants or {}).items()}
+    coders = {name: make_coder(variant.site.index.codebook) for name, variant in (variants or {}).items()}
     followed: dict[str, list[Fix]] = {name: [] for name in followers}
     notes, cost_s = Notes(site), []
     spent_s = since = 0.0
@@ -133,7 +136,7 @@ def replay(
         cost_s.append(spent_s + time.perf_counter() - since)
         notes.add(seen)
         for name, follower in followers.items():
-            followed[name] += follower.push_encoded(seen.sample, seen.encoding)
+            followed[name] += follower.update(seen.sample, seen.encoding and coders[name].code(seen.encoding))
         spent_s, since = 0.0, time.perf_counter()
 
     localizer = Localizer(
@@ -151,7 +154,7 @@ def replay(
         spent_s += time.perf_counter() - since
     since = time.perf_counter()
     fixes += localizer.finish()
-    others = {name: Fixes.of(followed[name] + f.finish(), f.sequence) for name, f in followers.items()}
+    others = {name: Fixes.of(followed[name] + f.finish(), f.length) for name, f in followers.items()}
     return Replay(site, recording, Fixes.of(fixes, localizer.sequence), notes, np.array(cost_s), others)
 
 

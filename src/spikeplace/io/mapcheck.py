@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from spikeplace.core.samples import IMAGE_SIZE
 from spikeplace.core.settings import Binning, Network
 from spikeplace.core.site import Index, SiteData
 
@@ -31,19 +32,36 @@ def check_map(site: SiteData) -> SiteData:
         _shaped(f"places' {name}", value, *layout)
     _require(places.trip.min() >= 0 and places.trip.max() < len(site.trips), "places' trip")
     _require(places.links.max() < count, "places' links")
+    pixels = {"image": min(binning.size, IMAGE_SIZE) ** 2, "edges": (binning.size // 2) ** 2}
     for index in (site.index, site.counts_index):
-        _check_index(index, count)
+        _check_index(index, count, pixels.get(index.codebook.coder, 0), network)
     if network is not None:
         _check_network(network, binning, site.weights)
     return site
 
 
-def _check_index(index: Index, count: int) -> None:
-    mix, centre, basis, basis_scales, latent_weight = index.codebook
-    for name, value in {"mix": mix, "centre": centre, "latent weight": latent_weight}.items():
-        _shaped(name, value, value.shape, np.float32)
-    _shaped("basis", basis, (len(basis_scales), len(centre) if basis.size else 0), np.int8)
-    _shaped("codes", index.codes, (count, len(latent_weight) + (len(basis) or len(centre))), np.int8)
+def _check_index(index: Index, count: int, pixels: int, network: Network | None) -> None:
+    """`pixels` is the size of the image that the index's coder gets, if it gets one."""
+    coder, arrays = index.codebook
+    latents, axes = (len(arrays.get(name, ())) for name in ("latent_weight", "basis"))
+    _require(latents <= (network.latents if network else 0), "number of place latents")
+    shapes: dict[str, tuple[int, ...]]
+    match coder:
+        case "latents":
+            shapes, length = {"latent_weight": (latents,)}, latents
+        case "vector" | "image":
+            length = pixels if coder == "image" else index.codes.shape[-1]
+            shapes = {"centre": (length,)}
+        case "edges" if network:
+            shapes = {"mix": (network.channels[0], 2), "centre": (pixels,), "basis": (axes, pixels)}
+            shapes |= {"basis_scales": (axes,), "latent_weight": (latents,)}
+            length = latents + axes
+        case _:
+            raise ValueError("wrong coder")
+    _require(arrays.keys() == shapes.keys(), "codebook")
+    for name, shape in shapes.items():
+        _shaped(name, arrays[name], shape, np.int8 if name == "basis" else np.float32)
+    _shaped("codes", index.codes, (count, length), np.int8)
     _shaped("scales", index.scales, (count,), np.float32)
     _shaped("lengths", index.lengths, (count,), np.float32)
 

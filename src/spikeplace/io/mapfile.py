@@ -16,19 +16,23 @@ from spikeplace.core.cells import Cells
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.events import Sensor
 from spikeplace.core.files import PathLike, replacing
+from spikeplace.core.presets import COUNTS, method_of
 from spikeplace.core.settings import Preset
 from spikeplace.core.site import Calibration, Codebook, Index, MappedTrip, Places, SiteData
+from spikeplace.io import format1
 from spikeplace.io.mapcheck import check_map
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _CODES = ("codes", "scales", "lengths")
 
 
 def save_map(site: SiteData, path: PathLike) -> None:
-    indexes = {"counts": site.counts_index} | ({} if site.preset.name == "counts" else {"index": site.index})
+    indexes = {"counts": site.counts_index} | (
+        {} if method_of(site.preset) == COUNTS else {"index": site.index}
+    )
     tensors = {"hot": site.hot} | _named("weights", site.weights) | _named("places", site.places._asdict())
     for name, index in indexes.items():
-        tensors |= _named(name, index.codebook._asdict() | {key: getattr(index, key) for key in _CODES})
+        tensors |= _named(name, index.codebook.arrays | {key: getattr(index, key) for key in _CODES})
     tensors = {name: np.asarray(value, order="C") for name, value in tensors.items()}
     settings = {
         "preset": asdict(site.preset),
@@ -38,6 +42,7 @@ def save_map(site: SiteData, path: PathLike) -> None:
         "trained_on": site.trained_on,
         "metric": site.metric,
         "trips": [trip._asdict() for trip in site.trips],
+        "coders": {name: index.codebook.coder for name, index in indexes.items()},
         "calibration": {name: index.calibration._asdict() for name, index in indexes.items()},
     }
     text = json.dumps(settings)
@@ -71,16 +76,19 @@ def load_map(path: PathLike) -> SiteData:
             metadata = file.metadata() or {}
             version = int(metadata["spikeplace"])
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        if version == FORMAT_VERSION:
+        if 1 <= version <= FORMAT_VERSION:
             if metadata["crc32"] != _checksum(metadata["settings"], tensors):
                 raise ValueError("its checksum is wrong")
-            return check_map(_site(json.loads(metadata["settings"]), tensors))
+            settings = json.loads(metadata["settings"])
+            if version == 1:
+                format1.upgrade(settings, tensors)
+            return check_map(_site(settings, tensors))
     except (SafetensorError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
         raise SpikeplaceError(
             f"{path}: is damaged or not a spikeplace map ({error}); name the map first, or copy it again"
         ) from error
     raise SpikeplaceError(
-        f"{path}: has map format {version}, and this release reads {FORMAT_VERSION}; upgrade spikeplace"
+        f"{path}: has map format {version}, and this release reads up to {FORMAT_VERSION}; upgrade spikeplace"
     )
 
 
@@ -92,7 +100,13 @@ def _site(settings: dict[str, Any], tensors: dict[str, np.ndarray]) -> SiteData:
         falloff = tuple(map(float, calibration["falloff"]))
         if not (falloff and all(map(math.isfinite, (*numbers, *falloff)))):
             raise ValueError("its calibration is not finite")
-        return Index(Codebook(**parts), codes, scales, lengths, Calibration._make([*numbers, falloff]))
+        return Index(
+            Codebook(settings["coders"][name], parts),
+            codes,
+            scales,
+            lengths,
+            Calibration._make([*numbers, falloff]),
+        )
 
     preset, cells = Preset.from_dict(settings["preset"]), settings["cells"]
     return SiteData(
@@ -106,7 +120,7 @@ def _site(settings: dict[str, Any], tensors: dict[str, np.ndarray]) -> SiteData:
         metric=settings["metric"],
         trips=tuple(MappedTrip(**trip) for trip in settings["trips"]),
         places=Places(**_part("places", tensors)),
-        index=index("counts" if preset.name == "counts" else "index"),
+        index=index("counts" if method_of(preset) == COUNTS else "index"),
         counts_index=index("counts"),
     )
 

@@ -12,9 +12,9 @@ from spikeplace.core.poses import wrapped
 from spikeplace.core.samples import Encoding
 from spikeplace.core.site import Calibration, Index, Places
 from spikeplace.runtime.places.belief import Belief
-from spikeplace.runtime.places.codes import Query, query
+from spikeplace.runtime.places.codes import Code, make_coder
+from spikeplace.runtime.places.filter import CARRIED, SHARPNESS
 from spikeplace.runtime.places.route import usual_step
-from spikeplace.runtime.places.tracker import CARRIED, SHARPNESS
 from spikeplace.runtime.places.trust import LOST_ODDS
 
 LAGS = 64
@@ -25,19 +25,20 @@ MAX_SLOPE = 30.0
 MARGIN = 0.8  # of the way to "known" that the unknown place may come
 
 
-def calibrate(index: Index, places: Places, described: list[Encoding]) -> Calibration:
+def calibrate(index: Index, places: Places, encodings: list[Encoding]) -> Calibration:
     """From the encodings of the last places in the index."""
-    first = len(places.t) - len(described)
-    falloff, turn = _neighbours(index, places, described, first)
+    first = len(places.t) - len(encodings)
+    falloff, turn = _neighbours(index, places, encodings, first)
     far = float(falloff[-1])
     alike = max(int(np.count_nonzero(falloff > (falloff[0] + far) / 2)), 4)
     reach = alike * usual_step(places)
 
-    start = max(len(described) - UNKNOWN_SAMPLES, 0) // 2
-    belief, unknown = Belief(places.run, places.links), []
-    for place, encoding in enumerate(described[start : start + UNKNOWN_SAMPLES], first + start):
-        mirrored = query(index.codebook, encoding, mirrored=True)
-        hidden = min(3 * reach, len(described) * usual_step(places) / 5)
+    start = max(len(encodings) - UNKNOWN_SAMPLES, 0) // 2
+    coder = make_coder(index.codebook)
+    belief, unknown = Belief(places.stretch, places.links), []
+    for place, encoding in enumerate(encodings[start : start + UNKNOWN_SAMPLES], first + start):
+        mirrored = coder.code(encoding, mirrored=True)
+        hidden = min(3 * reach, len(encodings) * usual_step(places) / 5)
         evidence = partial(_evidence, mirrored, index, places.xy, places.xy[place], hidden)
         unknown.append(belief.update(evidence, CARRIED)[0] / SHARPNESS)
 
@@ -57,7 +58,7 @@ def stricter(old: Calibration, new: Calibration) -> Calibration:
 
 
 def _evidence(
-    asked: Query, index: Index, xy: np.ndarray, own: np.ndarray, hidden: float, places: np.ndarray
+    asked: Code, index: Index, xy: np.ndarray, own: np.ndarray, hidden: float, places: np.ndarray
 ) -> np.ndarray:
     return SHARPNESS * np.where(
         np.hypot(*(xy[places] - own).T) < hidden, 0, asked.similarities(index, places)
@@ -65,13 +66,13 @@ def _evidence(
 
 
 def _neighbours(
-    index: Index, places: Places, described: list[Encoding], first: int
+    index: Index, places: Places, encodings: list[Encoding], first: int
 ) -> tuple[np.ndarray, float]:
     """The similarity at each lag, never rising, and the heading for a step of the sideways search."""
-    lags = np.arange(1, min(LAGS, len(described) // 2) + 1)
-    similarities, shifts, turns = [], [], []
-    for probe in np.unique(np.linspace(0, len(described) - len(lags) - 1, PROBES, dtype=int)):
-        asked, place = query(index.codebook, described[probe]), first + probe
+    lags = np.arange(1, min(LAGS, len(encodings) // 2) + 1)
+    coder, similarities, shifts, turns = make_coder(index.codebook), [], [], []
+    for probe in np.unique(np.linspace(0, len(encodings) - len(lags) - 1, PROBES, dtype=int)):
+        asked, place = coder.code(encodings[probe]), first + probe
         similarities.append(asked.similarities(index, place + lags))
         for later in place + lags[:4]:
             shifts.append(asked.shift(index, later))

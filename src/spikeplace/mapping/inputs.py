@@ -88,7 +88,7 @@ def open_trips(
     reader: SiteData | Binning,
     **options: Unpack[Options],
 ) -> list[Trip]:
-    """A drive for each recording. One pose file, or one room, may serve them all."""
+    """A trip for each recording. One pose file, or one room, may serve them all."""
     opened = [open_recording(source, reader, **options) for source in _listed(recordings)]
     if not opened:
         raise SpikeplaceError("no recording was given; name at least one")

@@ -44,12 +44,12 @@ class Site(SiteData):
 
         `room` names the places of each trip. Different rooms may have different coordinates.
         """
-        drives = open_trips(recordings, poses, room, self, **options)
+        trips = open_trips(recordings, poses, room, self, **options)
         if append:
-            survey = TripSamples(drives, self.preset.binning, start_x=float(self.places.xy[:, 0].max()))
-            return Site.load(build.append(self, survey))
-        survey = TripSamples(drives, self.preset.binning)
-        return Site.load(build.new_map(self.preset, self.weights, self.cells, survey, self.trained_on))
+            samples = TripSamples(trips, self.preset.binning, start_x=float(self.places.xy[:, 0].max()))
+            return Site.load(build.append(self, samples))
+        samples = TripSamples(trips, self.preset.binning)
+        return Site.load(build.new_map(self.preset, self.weights, self.cells, samples, self.trained_on))
 
     def localize(
         self,

@@ -58,33 +58,33 @@ def fingerprint(recording: Recording) -> str:
 
 
 class TripSamples:
-    """The samples of some drives that show a scene, and were taken in motion at a known position.
+    """The samples of some trips that show a scene, and were taken in motion at a known position.
 
     Iterating streams them, and may be repeated.
     """
 
-    def __init__(self, drives: Sequence[Trip], binning: Binning, start_x: float = 0.0) -> None:
-        self.drives, self.binning = drives, binning
-        self.sensor = drives[0].recording.sensor
+    def __init__(self, trips: Sequence[Trip], binning: Binning, start_x: float = 0.0) -> None:
+        self.trips, self.binning = trips, binning
+        self.sensor = trips[0].recording.sensor
         self.hot = np.zeros(self.sensor[::-1], bool)
-        for drive in drives:
-            recording = drive.recording
+        for trip in trips:
+            recording = trip.recording
             if recording.sensor != self.sensor:
                 raise SpikeplaceError(
-                    f"{recording.path}: its sensor is {recording.sensor}, where {drives[0].recording.path}"
+                    f"{recording.path}: its sensor is {recording.sensor}, where {trips[0].recording.path}"
                     f" has {self.sensor}; a map takes trips of one camera"
                 )
 
         self._kept: list[np.ndarray] = []
         parts = []
-        for trip, drive in enumerate(drives):
-            t, kept, xy, yaw = self._choose(drive, start_x)
+        for number, trip in enumerate(trips):
+            t, kept, xy, yaw = self._choose(trip, start_x)
             start_x = float(xy[-1, 0])
             self._kept.append(kept)
-            parts.append((t[kept], xy, yaw, np.full(len(xy), trip, np.int32), _starts_run(xy)))
-        t, xy, yaw, trips, starts = map(np.concatenate, zip(*parts, strict=True))
+            parts.append((t[kept], xy, yaw, np.full(len(xy), number, np.int32), _starts_stretch(xy)))
+        t, xy, yaw, numbers, starts = map(np.concatenate, zip(*parts, strict=True))
         self.places = Places(
-            t, xy, yaw, trips, np.cumsum(starts, dtype=np.int32) - 1, np.empty((len(t), 0), np.int32)
+            t, xy, yaw, numbers, np.cumsum(starts, dtype=np.int32) - 1, np.empty((len(t), 0), np.int32)
         )
 
     def __len__(self) -> int:
@@ -92,14 +92,14 @@ class TripSamples:
 
     def __iter__(self) -> Iterator[Sample]:
         binner = Binner(self.binning, self.sensor, self.hot)
-        for drive, kept in zip(self.drives, self._kept, strict=True):
-            for keep, window in zip(kept, windows(drive.recording, self.binning.sample_us), strict=True):
+        for trip, kept in zip(self.trips, self._kept, strict=True):
+            for keep, window in zip(kept, windows(trip.recording, self.binning.sample_us), strict=True):
                 if keep:
                     yield binner(window)
 
     def floor_plan(self) -> np.ndarray:
         """The positions, with each further room moved beside the last: rooms have their own coordinates."""
-        rooms, xy = np.array([drive.room for drive in self.drives]), self.places.xy.copy()
+        rooms, xy = np.array([trip.room for trip in self.trips]), self.places.xy.copy()
         corner = None
         for room in dict.fromkeys(rooms):
             inside = (rooms == room)[self.places.trip]
@@ -119,8 +119,8 @@ class TripSamples:
             self.hot |= counter.hot()
         return np.array(rows).reshape(-1, 3).T
 
-    def _choose(self, drive: Trip, start_x: float) -> tuple[np.ndarray, ...]:
-        recording, poses = drive.recording, drive.poses
+    def _choose(self, trip: Trip, start_x: float) -> tuple[np.ndarray, ...]:
+        recording, poses = trip.recording, trip.poses
         t, signal, restarted = self._scan(recording)
         kept = signal > 0
         if kept.sum() < MIN_SAMPLES:
@@ -129,7 +129,7 @@ class TripSamples:
                 f" {MIN_SAMPLES}; record for longer, with the camera moving"
             )
         if poses is None:
-            period_s = (recording.frame_us or self.binning.sample_us) / 1e6
+            period_s = self.binning.period_s(recording.frame_us)
             x = start_x + period_s * (np.flatnonzero(kept) + 0.5)
             return t, kept, np.stack([x, np.zeros_like(x)], axis=1), np.zeros_like(x)
         if (np.diff(t) <= 0).any():
@@ -150,6 +150,6 @@ class TripSamples:
         return t, kept, poses.xy_at(t[kept]), poses.yaw_at(t[kept])
 
 
-def _starts_run(xy: np.ndarray) -> np.ndarray:
+def _starts_stretch(xy: np.ndarray) -> np.ndarray:
     step = np.linalg.norm(np.diff(xy, axis=0), axis=1)
     return np.r_[True, step > JUMP_STEPS * np.quantile(step, 0.75)]

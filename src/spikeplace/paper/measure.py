@@ -5,8 +5,8 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
-from spikeplace.core.samples import NOTHING, Encoding
-from spikeplace.core.settings import PRESETS
+from spikeplace.core.presets import PRESETS
+from spikeplace.core.samples import Encoding
 from spikeplace.core.site import SiteData
 from spikeplace.evaluation.latents import study
 from spikeplace.evaluation.metrics import Figures
@@ -21,7 +21,7 @@ from spikeplace.paper.trips import Source, truth
 from spikeplace.reports.figures import event_picture, events_at, window_at
 from spikeplace.runtime.binning import Binner
 from spikeplace.runtime.binning.windows import Window
-from spikeplace.runtime.encoders.spiking import make_encoder
+from spikeplace.runtime.encoders import make_encoder
 from spikeplace.runtime.kernels.sparse import dense
 from spikeplace.runtime.places.codes import fit_codebook, stored
 
@@ -73,8 +73,8 @@ def measure(
 def latents_alone(site: SiteData, survey: TripSamples) -> SiteData:
     """The map of that survey as the paper would match it: by its place latents and nothing else."""
     encoder, network = make_encoder(site.preset, site.weights), site.preset.network
-    encodings = [Encoding(encoder(sample).latents, NOTHING) for sample in survey]
-    codebook = fit_codebook(encodings, NOTHING, network.place_latents if network else 0)
+    encodings = [Encoding(encoder(sample).latents) for sample in survey]
+    codebook = fit_codebook("latents", encodings, network.place_latents if network else 0)
     codes, scales, lengths = stored(codebook, encodings)
     return replace(
         site, index=site.index._replace(codebook=codebook, codes=codes, scales=scales, lengths=lengths)

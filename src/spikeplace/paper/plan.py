@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from spikeplace.core.settings import PRESETS, Preset
+from spikeplace.core.presets import PRESETS
+from spikeplace.core.settings import Preset
 
 MIXED = "mixed"  # trips 0 and 2 dealt evenly: one half trains and the other tests
 MIXED_TRIPS = ("trip0", "trip2")

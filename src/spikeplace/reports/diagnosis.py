@@ -9,8 +9,8 @@ from spikeplace.evaluation.metrics import within
 from spikeplace.evaluation.trial import Trial, unit_of
 from spikeplace.reports.drawing import INK, PALE, RED, canvas, dots, is_line
 from spikeplace.reports.figures import picture_grid
-from spikeplace.runtime.encoders.spiking import encode_counts
-from spikeplace.runtime.places.codes import query
+from spikeplace.runtime.encoders.counts import encode_counts
+from spikeplace.runtime.places.codes import make_coder
 
 FAILURES = 4
 TICKED_CELLS = 20
@@ -90,7 +90,7 @@ def failures(trial: Trial) -> Figure:
     samples, matches, nearest, titles = [], [], [], []
     for row in rows:
         image = trial.run.notes.images[trial.scored[row]].astype(np.float32) ** 2
-        asked = query(index.codebook, encode_counts(Sample(0.0, NOTHING, image, 0, True)))
+        asked = make_coder(index.codebook).code(encode_counts(Sample(0.0, NOTHING, image, 0, True)))
         distances = np.where(trial.in_room, np.hypot(*(site.places.xy - trial.truth[row]).T), np.inf)
         samples.append(asked.columns.reshape(image.shape) * image.any())
         matches.append(index.codes[fixes.place[row]].reshape(image.shape) * (fixes.place[row] >= 0))

@@ -1,7 +1,6 @@
 """From recordings and poses to a map."""
 
 import hashlib
-import importlib
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,7 +13,8 @@ from spikeplace.core.cells import Bounds, Cells
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.events import Recording
 from spikeplace.core.files import PathLike
-from spikeplace.core.settings import Preset, find_preset
+from spikeplace.core.presets import COUNTS, find_preset, load, method_of
+from spikeplace.core.settings import Preset
 from spikeplace.mapping.build import new_map
 from spikeplace.mapping.inputs import Options, PosesLike, RecordingLike, open_trips
 from spikeplace.mapping.site import Site
@@ -49,34 +49,34 @@ def train(
     if seed < 0:
         raise SpikeplaceError(f"--seed must not be negative, as {seed} is")
     grid = Cells(bounds, cells or (4, 4)) if bounds else None
-    drives = open_trips(recordings, poses, room, preset.binning, **options)
-    preset = _fitted_to(preset, drives[0].recording)
-    survey = TripSamples(drives, preset.binning)
-    if grid and not grid.hold(survey.floor_plan()):
+    trips = open_trips(recordings, poses, room, preset.binning, **options)
+    preset = _fitted_to(preset, trips[0].recording)
+    samples = TripSamples(trips, preset.binning)
+    if grid and not grid.hold(samples.floor_plan()):
         raise SpikeplaceError(
             f"most poses lie outside --bounds {bounds}; give them in metres, or leave them out"
         )
-    grid = grid or Cells.over(survey.floor_plan(), cells or (4, 4))
-    log.info("%d samples in motion, %d hot pixels masked", len(survey), survey.hot.sum())
-    return train_on(survey, preset, grid, seed, checkpoint)
+    grid = grid or Cells.over(samples.floor_plan(), cells or (4, 4))
+    log.info("%d samples in motion, %d hot pixels masked", len(samples), samples.hot.sum())
+    return train_on(samples, preset, grid, seed, checkpoint)
 
 
 def train_on(
-    survey: TripSamples, preset: Preset, cells: Cells, seed: int = 0, checkpoint: PathLike | None = None
+    samples: TripSamples, preset: Preset, cells: Cells, seed: int = 0, checkpoint: PathLike | None = None
 ) -> Site:
     """Train on samples that are already chosen."""
     weights: dict[str, np.ndarray] = {}
-    if preset.name != "counts":
-        fit = importlib.import_module("spikeplace." + ("training.fit" if preset.network else "baselines")).fit
-        with SampleStore(survey) as store:
-            xy = survey.floor_plan()
+    if trainer := method_of(preset).trainer:
+        fit = load(trainer)
+        with SampleStore(samples) as store:
+            xy = samples.floor_plan()
             key = hashlib.sha256(f"{preset}{cells}{seed}{store.digest}".encode() + xy.tobytes()).hexdigest()
             weights = fit(preset, store, xy, cells, seed, (Path(checkpoint), key) if checkpoint else None)
-    return Site.load(new_map(preset, weights, cells, survey))
+    return Site.load(new_map(preset, weights, cells, samples))
 
 
 def _fitted_to(preset: Preset, recording: Recording) -> Preset:
-    if preset.name == "counts":
+    if method_of(preset) == COUNTS:
         return replace(
             preset, binning=replace(preset.binning, size=min(preset.binning.size, *recording.sensor))
         )

@@ -5,12 +5,11 @@ from numba import njit
 
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.events import Frame, Sensor
-from spikeplace.core.samples import ENTRY, Sample
+from spikeplace.core.samples import ENTRY, IMAGE_SIZE, Sample
 from spikeplace.core.settings import Binning
 from spikeplace.runtime.binning.hot_pixels import MIN_EVENTS, add_counts, clear_hot
 from spikeplace.runtime.binning.windows import Window
 
-IMAGE_SIZE = 32
 MIN_SCENE_SIZE = 16
 MIN_STRUCTURE = 0.2
 """Neighbouring cells of noise correlate by 0 +- 0.03 at 32x32, those of a scene by 0.4 or more."""

@@ -102,8 +102,8 @@ def _total(entries: np.ndarray) -> float:
 
 
 @njit(cache=True, nogil=True)
-def _count(layer: IntegrateLayer, spikes: np.ndarray) -> np.ndarray:
-    counts = np.zeros((layer.size, layer.size, layer.channels), np.float32)
+def _count(layer: IntegrateLayer, spikes: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    counts: np.ndarray = np.zeros((layer.size, layer.size, layer.channels), dtype)
     for spike in spikes:
         counts[spike.y, spike.x, spike.channel] += 1
     return counts
@@ -131,4 +131,5 @@ class IntegrateLayers:
 
     def __call__(self, entries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         spikes = self.spikes(entries)
-        return _count(self._layers[-1], spikes[-1]).ravel(), _count(self._layers[0], spikes[0])
+        last = _count(self._layers[-1], spikes[-1], np.dtype(np.float32))
+        return last.ravel(), _count(self._layers[0], spikes[0], np.dtype(np.uint8))

@@ -17,7 +17,7 @@ CHANGE_PASS = 0.1  # the chance of moving over to where another lap went
 KEPT_PLACES, SEEDS = 96, 32
 FEW_PLACES = 500  # a map is scanned in turns, as neighbouring places look alike
 SCAN_LOST, SCAN_KNOWN = 30_000, 8_000  # places a sample, on a large map
-GOLDEN = 0.618  # turns that moved on by one place would keep pace with the robot, and never meet it
+GOLDEN = 0.618  # steps the scan's first place irregularly, so that it cannot keep missing a moving robot
 
 
 def speed_changes() -> np.ndarray:
@@ -32,7 +32,7 @@ def predict(
     places: np.ndarray,
     chances: np.ndarray,
     shifts: np.ndarray,
-    run: np.ndarray,
+    stretch: np.ndarray,
     links: np.ndarray,
     seeds: np.ndarray,
     seed_chances: np.ndarray,
@@ -40,10 +40,10 @@ def predict(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Move chances [places, speeds] on by shifts [places, speeds], and add the seeds.
 
-    What drives off the end of a run is lost. `slots` has -1 for every place, before and after.
+    What drives off the end of a stretch is lost. `slots` has -1 for every place, before and after.
     """
     speeds = chances.shape[1]
-    most = min(len(run), len(places) * (1 + links.shape[1]) * 4 * speeds + len(seeds))
+    most = min(len(stretch), len(places) * (1 + links.shape[1]) * 4 * speeds + len(seeds))
     reached, moved = np.empty(most, np.int64), np.empty((most, speeds))
     count = np.zeros(1, np.int64)
 
@@ -70,7 +70,7 @@ def predict(
                 )
                 for offset in range(4):
                     target = start + whole + offset - 1
-                    if 0 <= target < len(run) and run[target] == run[start]:
+                    if 0 <= target < len(stretch) and stretch[target] == stretch[start]:
                         moved[slot_of(target), speed] += share * spread[offset] * chances[index, speed]
     for seed in seeds:
         moved[slot_of(seed)] += seed_chances
@@ -81,10 +81,10 @@ def predict(
 class Belief:
     """The chances of the likeliest places, given that the robot is somewhere on the map."""
 
-    def __init__(self, run: np.ndarray, links: np.ndarray) -> None:
-        self._run, self._links = run, links
+    def __init__(self, stretch: np.ndarray, links: np.ndarray) -> None:
+        self._stretch, self._links = stretch, links
         self._changes = speed_changes()
-        self._slots = np.full(len(run), -1, np.int32)
+        self._slots = np.full(len(stretch), -1, np.int32)
         self._turn = 0.0
         self.places, self.chances = np.empty(0, np.int64), np.empty((0, len(SPEEDS)))
 
@@ -101,7 +101,7 @@ class Belief:
         of the sample under the belief as it was, and at the place that suits it best.
         """
         self._turn = (self._turn + GOLDEN) % 1
-        count = len(self._run)
+        count = len(self._stretch)
         stride = max(min(count // FEW_PLACES, 3), count // (SCAN_LOST if lost else SCAN_KNOWN), 1)
         scanned = np.arange(int(self._turn * stride), count, stride)
         seeds = scanned[_best(evidence(scanned), SEEDS)]
@@ -128,7 +128,7 @@ class Belief:
             self.places,
             chances,
             np.full(chances.shape, shifts),
-            self._run,
+            self._stretch,
             self._links,
             seeds,
             seed_chance * USUAL_SPEEDS,

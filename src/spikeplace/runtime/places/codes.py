@@ -1,26 +1,25 @@
-"""From encodings to the short codes that are matched.
+"""From encodings to the short codes that are stored and matched. There is a coder for each kind."""
 
-A code is the place latents, the centred features, or both side by side. Spike counts become a view,
-which is cut to its principal axes and searched sideways.
-"""
-
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 from numba import njit
 
-from spikeplace.core.samples import NOTHING, Encoding
+from spikeplace.core.samples import Encoding
 from spikeplace.core.site import Codebook, Index
 from spikeplace.runtime.kernels.dots import best_dots, dots, quantise
-from spikeplace.runtime.places.views import STRAIGHT, shifted, view
+from spikeplace.runtime.places.edge_images import STRAIGHT, edge_image, fit_mix, shifted
 
 AXES = 224
-LATENT_SHARE = 0.15  # of a similarity, beside a view
-FITTED_SAMPLES = 2000
+LATENT_SHARE = 0.15  # of a similarity, beside an edge image
+FITTED_SAMPLES, MIX_SAMPLES = 2000, 100
 MIRROR_WEIGHT = 0.5
 
 
-class Query(NamedTuple):
+class Code(NamedTuple):
+    """A sample's code, at each sideways shift that its coder searches."""
+
     columns: np.ndarray  # [code length, 1 or LANES]: a code of at most unit length for each shift
     length: float  # of the code before it was made a unit vector
 
@@ -39,38 +38,121 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / (np.sqrt((vectors * vectors).sum(axis=-1, keepdims=True)) + 1e-12)
 
 
-def describe(encoding: Encoding, mix: np.ndarray) -> Encoding:
-    """With any spike counts turned into their view."""
-    return encoding._replace(features=view(encoding.features, mix)) if mix.size else encoding
+class Coder(Protocol):
+    """A named tuple of the arrays that it has fitted, which the map keeps as its `Codebook`."""
+
+    @classmethod
+    def fit(cls, encodings: Sequence[Encoding], place_latents: int) -> Self: ...
+
+    def code(self, encoding: Encoding, mirrored: bool = False) -> Code:
+        """With `mirrored`, an image is flipped first: it then stands for a place that is not on the map."""
+
+    def _asdict(self) -> dict[str, np.ndarray]: ...
 
 
-def fit_codebook(described: list[Encoding], mix: np.ndarray, place_latents: int) -> Codebook:
-    features = np.array([e.features for e in described[:: len(described) // FITTED_SAMPLES + 1]], np.float32)
-    flat = unit(features.reshape(len(features), -1))
-    centre, axes = flat.mean(axis=0), np.empty((0, 0), np.float32)
-    if mix.size:  # mirror images keep the axes useful in rooms that are added later
+class LatentCoder(NamedTuple):
+    """The place latents as they are, which is the paper's code."""
+
+    latent_weight: np.ndarray  # [place latents], all 1
+
+    @classmethod
+    def fit(cls, encodings: Sequence[Encoding], place_latents: int) -> Self:
+        return cls(np.ones(place_latents, np.float32))
+
+    def code(self, encoding: Encoding, mirrored: bool = False) -> Code:
+        latents = encoding.latents[: len(self.latent_weight)]
+        return Code(unit(latents)[:, None], float(np.linalg.norm(latents)))
+
+
+class VectorCoder(NamedTuple):
+    """The features, less their mean over the map."""
+
+    centre: np.ndarray  # [features]
+
+    @classmethod
+    def fit(cls, encodings: Sequence[Encoding], place_latents: int) -> Self:
+        features = np.array([e.features.ravel() for e in _thinned(encodings)], np.float32)
+        return cls(unit(features).mean(axis=0))
+
+    def code(self, encoding: Encoding, mirrored: bool = False) -> Code:
+        return Code(unit(unit(encoding.features.ravel()) - self.centre)[:, None], 1.0)
+
+
+class ImageCoder(VectorCoder):
+    """The same for features that are an image, and so have a mirror image."""
+
+    def code(self, encoding: Encoding, mirrored: bool = False) -> Code:
+        return super().code(
+            Encoding(features=_mirror(encoding.features, self.centre)) if mirrored else encoding
+        )
+
+
+class EdgeCoder(NamedTuple):
+    """Spike counts as an edge image, cut to its principal axes and searched sideways, beside the latents."""
+
+    mix: np.ndarray  # [channels, 2]: the principal mixes of the channels
+    centre: np.ndarray  # [pixels]: the mean edge image
+    basis: np.ndarray  # [axes, pixels] int8
+    basis_scales: np.ndarray  # [axes]
+    latent_weight: np.ndarray  # [place latents]
+
+    @classmethod
+    def fit(cls, encodings: Sequence[Encoding], place_latents: int) -> Self:
+        mix = fit_mix(np.array([e.features for e in encodings[:MIX_SAMPLES]], np.float32))
+        images = np.array([edge_image(e.features, mix) for e in _thinned(encodings)], np.float32)
+        flat = unit(images.reshape(len(images), -1))
+        centre = flat.mean(axis=0)
         rows = unit(flat - centre)
+        # Mirror images keep the axes useful in rooms that are added later.
         rows = np.concatenate(
-            [rows, MIRROR_WEIGHT * rows.reshape(features.shape)[..., ::-1].reshape(rows.shape)]
+            [rows, MIRROR_WEIGHT * rows.reshape(images.shape)[..., ::-1].reshape(rows.shape)]
         )
         axes = np.linalg.eigh(rows.T @ rows)[1][:, -AXES:].T
-    share = LATENT_SHARE if centre.size else 1
-    return Codebook(mix, centre, *quantise(axes), np.full(place_latents, share**0.5, np.float32))
+        return cls(mix, centre, *quantise(axes), np.full(place_latents, LATENT_SHARE**0.5, np.float32))
+
+    def code(self, encoding: Encoding, mirrored: bool = False) -> Code:
+        image, latents = edge_image(encoding.features, self.mix), encoding.latents[: len(self.latent_weight)]
+        images = shifted(_mirror(image, self.centre) if mirrored else image, self.centre)
+        columns = dots(self.basis, self.basis_scales, np.arange(len(self.basis)), images)
+        return Code(_beside(latents, self.latent_weight, columns) if len(latents) else columns, 1.0)
 
 
-def query(codebook: Codebook, described: Encoding, mirrored: bool = False) -> Query:
-    """`mirrored` gives a place of the same kind that is not on the map, where the features are an image."""
-    _, centre, basis, basis_scales, latent_weight = codebook
-    latents, features = described.latents[: len(latent_weight)], described.features
-    if not centre.size:
-        return Query(unit(latents)[:, None], float(np.linalg.norm(latents)))
-    if mirrored and features.ndim == 2:
-        usual = centre.reshape(features.shape)
-        features = (unit(features.ravel()).reshape(features.shape) - usual)[:, ::-1] + usual
-    if not basis.size:
-        return Query(unit(unit(features.ravel()) - centre)[:, None], 1.0)
-    columns = dots(basis, basis_scales, np.arange(len(basis)), shifted(features, centre))
-    return Query(_beside(latents, latent_weight, columns) if latents.size else columns, 1.0)
+CODERS: dict[str, type[Coder]] = {
+    "latents": LatentCoder,
+    "vector": VectorCoder,
+    "image": ImageCoder,
+    "edges": EdgeCoder,
+}
+
+
+def fit_codebook(coder: str, encodings: Sequence[Encoding], place_latents: int) -> Codebook:
+    return Codebook(coder, CODERS[coder].fit(encodings, place_latents)._asdict())
+
+
+def make_coder(codebook: Codebook) -> Coder:
+    return CODERS[codebook.coder](**codebook.arrays)
+
+
+def stored(codebook: Codebook, encodings: Sequence[Encoding]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The codes, scales and lengths of an index."""
+    coder, codes, scales, lengths = make_coder(codebook), [], [], []
+    for encoding in encodings:
+        columns, length = coder.code(encoding)
+        code, scale = quantise(unit(columns[None, :, columns.shape[1] // 2]))
+        codes.append(code)
+        scales.append(scale)
+        lengths.append(length)
+    return np.concatenate(codes), np.concatenate(scales), np.array(lengths, np.float32)
+
+
+def _thinned(encodings: Sequence[Encoding]) -> Sequence[Encoding]:
+    return encodings[:: len(encodings) // FITTED_SAMPLES + 1]
+
+
+def _mirror(image: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    """Flip what is particular to this image, and leave what all the map's images share."""
+    usual = centre.reshape(image.shape)
+    return (unit(image.ravel()).reshape(image.shape) - usual)[:, ::-1] + usual
 
 
 @njit(cache=True, nogil=True)
@@ -82,15 +164,3 @@ def _beside(latents: np.ndarray, weight: np.ndarray, columns: np.ndarray) -> np.
         joined[row] = latent * weight[row] / length
     np.multiply(columns, rest, joined[len(latents) :])
     return joined
-
-
-def stored(codebook: Codebook, described: list[Encoding]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The codes, scales and lengths of an index."""
-    codes, scales, lengths = [], [NOTHING], []
-    for encoding in described:
-        columns, length = query(codebook, encoding)
-        code, scale = quantise(unit(columns[None, :, columns.shape[1] // 2]))
-        codes.append(code)
-        scales.append(scale)
-        lengths.append(length)
-    return np.concatenate(codes), np.concatenate(scales), np.array(lengths, np.float32)

@@ -13,12 +13,14 @@ def steps(places: Places) -> np.ndarray:
     """The distance from each place to the next, and never much less than is usual."""
     step = np.linalg.norm(np.diff(places.xy, axis=0), axis=1)
     usual = usual_step(places)
-    return np.r_[np.where(np.diff(places.run) == 0, np.maximum(step, usual / 4), usual), usual]
+    return np.r_[np.where(np.diff(places.stretch) == 0, np.maximum(step, usual / 4), usual), usual]
 
 
 def ends(places: Places) -> np.ndarray:
-    """Whether each place is one of the last two of its run, with no other pass that goes on from there."""
-    last, late = (places.run != np.pad(places.run, (0, n), constant_values=-1)[n:] for n in (2, LINK_STEPS))
+    """Whether each place is one of the last two of its stretch, where no other pass goes on."""
+    last, late = (
+        places.stretch != np.pad(places.stretch, (0, n), constant_values=-1)[n:] for n in (2, LINK_STEPS)
+    )
     return last & (late[places.links] | (places.links < 0)).all(axis=1)
 
 
@@ -45,7 +47,7 @@ def link(places: Places, room: np.ndarray) -> np.ndarray:
         near = near.clip(max=len(points) - 1)
         for column in range(LINKS):
             free &= (np.abs(near - taken[:, None]) > 3 * LINK_STEPS) | (
-                places.run[near] != places.run[taken, None]
+                places.stretch[near] != places.stretch[taken, None]
             )
             taken = near[np.arange(len(own)), free.argmax(axis=1)]
             links[own, column] = np.where(free.any(axis=1), taken, -1)

@@ -10,8 +10,8 @@ import numpy as np
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.samples import Fix, Sample
 from spikeplace.core.site import SiteData
-from spikeplace.runtime.places.codes import Query
-from spikeplace.runtime.places.tracker import fix_at
+from spikeplace.runtime.places.codes import Code
+from spikeplace.runtime.places.filter import fix_at
 
 MAX_SEQUENCE = 201
 
@@ -32,19 +32,19 @@ class SequenceMatcher:
     def __init__(self, site: SiteData, length: int) -> None:
         if not 1 <= length <= MAX_SEQUENCE:
             raise SpikeplaceError(f"--sequence is 1 to {MAX_SEQUENCE} samples, not {length}")
-        self._site = site
+        self._site, self.length = site, length
         self._seen: deque[_Seen] = deque(maxlen=length)
         self._before, self._after = length // 2, (length - 1) // 2
         self._waiting = 0
         self._last = Fix(math.nan, math.nan, math.nan, math.nan, "no_signal", 0.0)
 
-    def update(self, sample: Sample, query: Query | None, travelled: float | None = None) -> list[Fix]:
+    def update(self, sample: Sample, code: Code | None, travelled: float | None = None) -> list[Fix]:
         fixes = self.finish() if sample.restarted else []
-        if query is None:
+        if code is None:
             self._seen.append(_Seen(sample.t, False, 0.0, None))
         else:
-            dots = query.similarities(self._site.index) * self._site.index.lengths * query.length
-            self._seen.append(_Seen(sample.t, sample.has_signal, query.length, dots))
+            dots = code.similarities(self._site.index) * self._site.index.lengths * code.length
+            self._seen.append(_Seen(sample.t, sample.has_signal, code.length, dots))
         self._waiting += 1
         return [*fixes, self._next()] if self._waiting > self._after else fixes
 
@@ -67,18 +67,18 @@ class SequenceMatcher:
         return replace(self._last, t=seen.t, status="no_signal", confidence=0.0)
 
     def _cosines(self, middle: int) -> np.ndarray:
-        run, lengths = self._site.places.run, self._site.index.lengths
-        dot, asked, mapped = np.zeros((3, len(run)))
+        stretch, lengths = self._site.places.stretch, self._site.index.lengths
+        dot, asked, mapped = np.zeros((3, len(stretch)))
         for offset, seen in enumerate(self._seen, -middle):
             if (
                 seen.has_signal
                 and seen.dots is not None
                 and offset >= -self._before
-                and abs(offset) < len(run)
+                and abs(offset) < len(stretch)
             ):
-                here = slice(max(-offset, 0), len(run) - max(offset, 0))
-                there = slice(max(offset, 0), len(run) - max(-offset, 0))
-                follows = run[here] == run[there]
+                here = slice(max(-offset, 0), len(stretch) - max(offset, 0))
+                there = slice(max(offset, 0), len(stretch) - max(-offset, 0))
+                follows = stretch[here] == stretch[there]
                 dot[here] += follows * seen.dots[there]
                 asked[here] += follows * seen.length**2
                 mapped[here] += follows * lengths[there] ** 2

@@ -1,38 +1,24 @@
-"""Spike counts as a view that can be searched sideways.
+"""Spike counts as an edge image that can be searched sideways.
 
 A robot never faces quite the way it did before. Compared as they are, samples match the place with
 the same heading rather than the same position, so each is compared at every sideways shift.
 """
 
-from functools import cache
-
 import numpy as np
 from numba import njit
 
+from spikeplace.runtime.kernels.images import band_pass, blur
 from spikeplace.runtime.kernels.lanes import LANES
 
 FINE_SIGMA, COARSE_SIGMA = 0.7, 3.0
 CONTRAST_FLOOR = 0.3
 MIXES = 2
 STRAIGHT = LANES // 2
-"""Lane i holds the view moved by (i - STRAIGHT) / 2 columns."""
-
-
-@cache
-def _gaussian(size: int, sigma: float) -> np.ndarray:
-    kernel = np.exp(-0.5 * (np.subtract.outer(np.arange(size), np.arange(size)) / sigma) ** 2)
-    kernel[kernel < 1e-6] = 0  # denormal numbers are slow
-    return (kernel / kernel.sum(axis=1, keepdims=True)).astype(np.float32)
-
-
-def blur(images: np.ndarray, sigma: float) -> np.ndarray:
-    """Of square images [..., size, size]."""
-    kernel = _gaussian(images.shape[-1], sigma)
-    return kernel @ images @ kernel.T
+"""Lane i holds the image moved by (i - STRAIGHT) / 2 columns."""
 
 
 def _edges(images: np.ndarray) -> np.ndarray:
-    return blur(images, FINE_SIGMA) - blur(images, COARSE_SIGMA)
+    return band_pass(images, FINE_SIGMA, COARSE_SIGMA)
 
 
 def fit_mix(counts: np.ndarray) -> np.ndarray:
@@ -41,7 +27,7 @@ def fit_mix(counts: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(np.linalg.eigh(detail @ detail.T)[1][:, -MIXES:], np.float32)
 
 
-def view(counts: np.ndarray, mix: np.ndarray) -> np.ndarray:
+def edge_image(counts: np.ndarray, mix: np.ndarray) -> np.ndarray:
     """Edges of even contrast [rows, columns], so that busy regions do not drown quiet ones."""
     size = len(counts)
     edges = _edges((mix.T @ counts.reshape(size * size, -1).T).reshape(-1, size, size))
@@ -51,15 +37,15 @@ def view(counts: np.ndarray, mix: np.ndarray) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def shifted(view: np.ndarray, centre: np.ndarray) -> np.ndarray:
-    """The view at every shift [rows x columns, LANES], each as unit(unit(view) - centre)."""
-    rows, columns = view.shape
+def shifted(image: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    """The image at every shift [rows x columns, LANES], each as unit(unit(image) - centre)."""
+    rows, columns = image.shape
     out = np.empty((rows * columns, LANES), np.float32)
     fine = np.zeros(2 * columns + LANES + 1, np.float32)
     before, after = np.full(LANES, 1e-12, np.float32), np.full(LANES, 1e-12, np.float32)
     for row in range(rows):
         for column in range(columns):
-            fine[STRAIGHT + 2 * column] = view[row, column]
+            fine[STRAIGHT + 2 * column] = image[row, column]
         for half in range(STRAIGHT + 1, STRAIGHT + 2 * columns - 1, 2):
             fine[half] = np.float32(0.5) * (fine[half - 1] + fine[half + 1])
         for column in range(columns):

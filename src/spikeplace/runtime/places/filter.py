@@ -10,7 +10,7 @@ from spikeplace.core.samples import Fix, Sample, Status
 from spikeplace.core.site import SiteData
 from spikeplace.runtime.places import route
 from spikeplace.runtime.places.belief import SPEEDS, Belief
-from spikeplace.runtime.places.codes import Query
+from spikeplace.runtime.places.codes import Code
 from spikeplace.runtime.places.trust import Trust
 
 SHARPNESS = 11.0  # log likelihood for each unit of similarity
@@ -24,7 +24,7 @@ LEAST_SPREAD = 0.185  # of the distance within which places look alike
 ACROSS = 1.5  # times their sum across the route, where a robot may be beside every mapped line
 
 
-class Tracker:
+class PlaceFilter:
     """Follows the robot along the mapped trips, and weighs each sample for or against knowing the place."""
 
     def __init__(self, site: SiteData) -> None:
@@ -33,23 +33,23 @@ class Tracker:
         self._falloff = np.array(self._calibration.falloff[::-1])
         self._rooms, self._steps = route.rooms(site.places, site.trips), route.steps(site.places)
         self._step = route.usual_step(site.places)
-        self._period_s = (site.frame_us or site.preset.binning.sample_us) / 1e6
-        self._belief = Belief(site.places.run, site.places.links)
+        self._period_s = site.period_s
+        self._belief = Belief(site.places.stretch, site.places.links)
         self._trust, self._stayed, self._similarity = Trust(self._calibration), 1.0, 0.0
         self._unseen = 0.0  # the distance driven since the camera last saw a scene
-        self._ends, self._beyond = route.ends(site.places), 0.0  # and since it came to the end of a run
+        self._ends, self._beyond = route.ends(site.places), 0.0  # and since it came to the end of a stretch
         self._last = Fix(math.nan, math.nan, math.nan, math.nan, "no_signal", 0.0)
 
-    def update(self, sample: Sample, query: Query | None, travelled: float | None = None) -> list[Fix]:
+    def update(self, sample: Sample, code: Code | None, travelled: float | None = None) -> list[Fix]:
         """The sample's fix. `travelled` is the distance since the sample before, by odometry."""
         if sample.restarted:
             self._trust.lose()
             self._stayed = 0.0
         shifts = self._shifts(sample.t, travelled)
-        if query is not None and sample.has_signal:
-            self._last = self._seeing(sample.t, query, shifts, travelled)
+        if code is not None and sample.has_signal:
+            self._last = self._seeing(sample.t, code, shifts, travelled)
         else:
-            self._last = self._blind(sample.t, query, shifts, travelled)
+            self._last = self._blind(sample.t, code, shifts, travelled)
         return [self._last]
 
     def finish(self) -> list[Fix]:
@@ -63,10 +63,10 @@ class Tracker:
         periods = (t - self._last.t) / self._period_s
         return SPEEDS * (min(periods, MAX_SKIPPED) if periods > 0 else 1)
 
-    def _seeing(self, t: float, query: Query, shifts: np.ndarray, travelled: float | None) -> Fix:
+    def _seeing(self, t: float, code: Code, shifts: np.ndarray, travelled: float | None) -> Fix:
         moved_off, self._stayed, self._unseen = 1 - self._stayed * (1 - CARRIED), 1.0, 0.0
         foreseen, best = self._belief.update(
-            lambda p: SHARPNESS * query.similarities(self._index, p),
+            lambda p: SHARPNESS * code.similarities(self._index, p),
             moved_off,
             shifts,
             self._trust.chance < TRUSTED,
@@ -77,14 +77,14 @@ class Tracker:
         self._beyond = self._beyond + (self._step if travelled is None else travelled) if at_end else 0.0
         if self._beyond > self._calibration.reach:
             self._trust.lose()
-        return self._estimate(t, query)
+        return self._estimate(t, code)
 
-    def _blind(self, t: float, query: Query | None, shifts: np.ndarray, travelled: float | None) -> Fix:
+    def _blind(self, t: float, code: Code | None, shifts: np.ndarray, travelled: float | None) -> Fix:
         """A stop and a covered lens look the same. Only odometry can tell that the place still holds.
 
         A camera that gives not even noise may be dead, and nothing vouches for that.
         """
-        self._unseen += math.inf if travelled is None or query is None else travelled
+        self._unseen += math.inf if travelled is None or code is None else travelled
         if self._last.status == "known" and self._unseen < self._calibration.reach / 2:
             if travelled and travelled > self._step / 20:  # it creeps to a stop
                 self._belief.coast(shifts)
@@ -93,8 +93,8 @@ class Tracker:
         self._stayed *= 1 - CARRIED_BLIND
         self._trust.fade()
         if not len(self._belief.places):
-            if query is not None and self._last.place < 0:
-                place = int(query.similarities(self._index).argmax())
+            if code is not None and self._last.place < 0:
+                place = int(code.similarities(self._index).argmax())
                 self._last = fix_at(self._site, t, place, "no_signal", 0.0)
         elif travelled is None:
             self._belief.forget_speed()
@@ -104,17 +104,17 @@ class Tracker:
                 self._last = self._estimate(t, None)
         return replace(self._last, t=t, status="no_signal", confidence=0.0)
 
-    def _estimate(self, t: float, query: Query | None) -> Fix:
+    def _estimate(self, t: float, code: Code | None) -> Fix:
         """The mean of the hypotheses around the likeliest place."""
         places, belief = self._places, self._belief
         best, share, (x, y, var_x, cov_xy, var_y, var_yaw) = _moments(
             belief.places, belief.chances, places.xy, places.yaw, self._rooms, self._calibration.reach
         )
         yaw, turn = float(places.yaw[best]), self._calibration.turn
-        if query is not None:
-            self._similarity = query.similarities(self._index, np.array([best]))[0]
+        if code is not None:
+            self._similarity = code.similarities(self._index, np.array([best]))[0]
             if turn:  # the sideways search measures the heading
-                yaw, var_yaw = math.remainder(yaw + turn * query.shift(self._index, best), math.tau), 0.0
+                yaw, var_yaw = math.remainder(yaw + turn * code.shift(self._index, best), math.tau), 0.0
         apart = np.interp(self._similarity, self._falloff, np.arange(len(self._falloff), 0, -1))
         spread = float(SPREAD * apart * self._step + LEAST_SPREAD * self._calibration.reach) ** 2
 
