@@ -63,9 +63,11 @@ def publish(events, wheels):
         now = part["t"][-1] / 1e6
         spin_until(lambda now=now: time.monotonic() > begun + now)
         while wheels and wheels[0][0] < now + 0.2:
-            message, (t, x, y, _) = Odometry(), wheels.pop(0)
+            message, (t, x, y, yaw) = Odometry(), wheels.pop(0)
             message.header.stamp.sec, message.header.stamp.nanosec = divmod(round(t * 1e9), 10**9)
             message.pose.pose.position.x, message.pose.pose.position.y = x, y
+            turn = message.pose.pose.orientation
+            turn.z, turn.w = np.sin(yaw / 2), np.cos(yaw / 2)
             odometry.publish(message)
         camera.publish(event_array(part))
 

@@ -138,8 +138,8 @@ def test_stopping_ends_a_stream_that_never_says_anything(site, recording):
 def test_odometry_reaches_the_filter(site, trips, recording, samples, clock):
     stream, poses = streaming(recording, samples), spikeplace.read_poses(trips["second"].poses)
     run = Live(spikeplace.Localizer(site), stream)
-    for t, (x, y) in zip(poses.t, poses.xy, strict=True):
-        run.push_odometry(t, x, y)
+    for t, (x, y), yaw in zip(poses.t, poses.xy, poses.yaw, strict=True):
+        run.push_odometry(t, x, y, yaw)
     got = [reading.fix.x for reading in run]
     np.testing.assert_array_equal(got, [f.x for f in site.localize(stream, odometry=poses, clock_offset=0)])
     assert not np.array_equal(got, [f.x for f in site.localize(stream)], equal_nan=True)

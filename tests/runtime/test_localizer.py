@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 import spikeplace
 from spikeplace import Localizer, SpikeplaceError
 from spikeplace.core.events import EVENT
-from spikeplace.runtime.odometry import Odometer
 from spikeplace.sim import Conditions, simulate
 
 
@@ -168,16 +167,6 @@ def test_odometry_vouches_neither_for_a_long_creep_nor_for_a_dead_camera(site, e
     fixes = localizer.push(between(events, 3, 8)) + localizer.push(noise(8, 30, rate)) + localizer.advance(30)
     assert fixes[45].status == "known"
     assert {fix.status for fix in fixes[-50:]} == {"no_signal"}
-
-
-@pytest.mark.parametrize("rate_hz", [5, 10, 50])
-def test_live_odometry_is_used_though_its_next_reading_has_not_come(rate_hz):
-    odometer, stamps, distances = Odometer(), list(0.037 + np.arange(200) / rate_hz), []
-    for t in np.arange(0.55, 3, 0.1):
-        while stamps[0] < t + 0.075:
-            odometer.add(stamp := stamps.pop(0), 2 * stamp, 0)
-        distances.append(odometer.travelled(t))
-    assert distances[1:] == pytest.approx([0.2] * 24)
 
 
 @pytest.mark.parametrize("end_s", [4.3, 6, 10])

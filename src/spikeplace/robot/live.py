@@ -20,6 +20,7 @@ from spikeplace.core.samples import Fix
 from spikeplace.runtime.binning.timeline import HORIZON_US
 from spikeplace.runtime.binning.windows import Window, Windower, windows
 from spikeplace.runtime.localizer import Localizer
+from spikeplace.runtime.odometry import MAX_READINGS, MAX_SKEW_S
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +28,6 @@ MAX_WAIT_S = 0.3
 SILENCE_S = 0.5  # events may be this late before their windows are taken to be empty
 POLL_S = 0.05
 WARN_EVERY_S = 5.0
-MAX_SKEW_S = 2.0
 
 
 class Arrival(NamedTuple):
@@ -108,9 +108,9 @@ class Live:
         self.localizer, self.dropped = localizer, 0
         self._stream, self._source, self._max_wait_s = stream, replayed if replay else arriving, max_wait_s
         self._waiting: deque[Arrival] = deque()
-        self._odometry: deque[tuple[float, float, float]] = deque()
+        self._odometry: deque[tuple[float, float, float, float, float | None]] = deque(maxlen=MAX_READINGS)
         self._changed = threading.Condition()
-        self._stopping = self._ended = self._skewed = False
+        self._stopping = self._ended = False
         self._error: Exception | None = None
         self._warned = (-math.inf, 0)  # when, and of how many
 
@@ -118,9 +118,9 @@ class Live:
         """End the stream. Any thread, or a signal handler, may call this."""
         self._stopping = True
 
-    def push_odometry(self, t: float, x: float, y: float) -> None:
+    def push_odometry(self, t: float, x: float, y: float, yaw: float | None = None) -> None:
         """As `Localizer.push_odometry`, from any thread."""
-        self._odometry.append((t, x, y))
+        self._odometry.append((time.monotonic(), t, x, y, yaw))
 
     def __iter__(self) -> Iterator[Reading]:
         _warm_up(self.localizer, self._stream.frame_us)
@@ -129,7 +129,7 @@ class Live:
         arrival = None
         try:
             for arrival in iter(self._next, None):
-                self._pass_odometry(arrival.window.start_us / 1e6)
+                self._pass_odometry(arrival)
                 yield from self._readings(self.localizer.push_window(arrival.window), arrival)
                 self._warn()
             if arrival:
@@ -171,14 +171,11 @@ class Live:
             if waiting.popleft().window.restarted or self.localizer.sequence:
                 waiting[0] = waiting[0]._replace(window=waiting[0].window._replace(restarted=True))
 
-    def _pass_odometry(self, now_s: float) -> None:
-        if self._odometry and abs(apart_s := self._odometry[-1][0] - now_s) > MAX_SKEW_S and not self._skewed:
-            self._skewed = True
-            log.warning(
-                "odometry is stamped %+.1f s from the events, and may be of no use; sync the clocks", apart_s
-            )
-        while self._odometry:
-            self.localizer.push_odometry(*self._odometry.popleft())
+    def _pass_odometry(self, arrival: Arrival) -> None:
+        """Hold back what came after this window and is not due: it would seem to be on another clock."""
+        waiting, due_s = self._odometry, arrival.window.start_us / 1e6 + MAX_SKEW_S
+        while waiting and (waiting[0][0] <= arrival.at or waiting[0][1] <= due_s):
+            self.localizer.push_odometry(*waiting.popleft()[1:])
 
     def _readings(self, fixes: list[Fix], newest: Arrival) -> Iterator[Reading]:
         data = newest.window.data

@@ -71,9 +71,10 @@ def ros_refusals(what: str) -> Iterator[None]:
 
 def subscribe_odometry(node: Any, topic: str, live: Live) -> None:
     def take(message: Any) -> None:
-        stamp, position = message.header.stamp, message.pose.pose.position
+        stamp, position, q = message.header.stamp, message.pose.pose.position, message.pose.pose.orientation
+        yaw = math.atan2(2 * (q.x * q.y + q.w * q.z), q.w**2 + q.x**2 - q.y**2 - q.z**2)
         if math.isfinite(position.x + position.y):
-            live.push_odometry(stamp.sec + stamp.nanosec / 1e9, position.x, position.y)
+            live.push_odometry(stamp.sec + stamp.nanosec / 1e9, position.x, position.y, yaw)
 
     kind, qos = import_ros("nav_msgs.msg").Odometry, import_ros("rclpy.qos")
     # Best effort hears publishers of either kind.

@@ -20,8 +20,10 @@ from spikeplace.runtime.binning import Binner
 from spikeplace.runtime.binning.windows import Window, Windower, windows
 from spikeplace.runtime.encoders import make_encoder
 from spikeplace.runtime.odometry import Odometer
+from spikeplace.runtime.odometry_check import OdometryCheck
 from spikeplace.runtime.places.codes import Code, make_coder
 from spikeplace.runtime.places.matcher import make_matcher
+from spikeplace.runtime.places.route import usual_step
 from spikeplace.runtime.threads import Mapper, in_threads
 
 log = logging.getLogger(__name__)
@@ -91,11 +93,10 @@ class Localizer:
         """Say that the camera's clock has reached `t` seconds with no more events."""
         return list(self._fixes(self._windower.advance(round(t * 1e6))))
 
-    def push_odometry(self, t: float, x: float, y: float) -> None:
-        """Take a position in metres, in any fixed frame, at `t` seconds on the camera's clock."""
-        if not self.site.metric or self.matcher != "filter":
-            raise SpikeplaceError("odometry needs --matcher filter and a map that was made with poses")
-        self._odometer.add(t, x, y)
+    def push_odometry(self, t: float, x: float, y: float, yaw: float | None = None) -> None:
+        """Take a pose in metres and radians, in any fixed frame, at `t` seconds on the camera's clock."""
+        self._needs_metres()
+        self._odometer.add(t, x, y, yaw)
 
     def finish(self) -> list[Fix]:
         """End the stream and give its last fixes. The next packet begins a new stream."""
@@ -124,10 +125,15 @@ class Localizer:
     def _begin(self) -> None:
         self._windower = Windower(self.site.preset.binning.sample_us, self.sensor)
         self._matcher = make_matcher(self.site, self.sequence)
-        self._odometer = Odometer()
         if self._wheels is not None:
-            for t, (x, y) in zip(self._wheels.t.tolist(), self._wheels.xy.tolist(), strict=True):
-                self.push_odometry(t, x, y)
+            self._needs_metres()
+        step_m = usual_step(self.site.places)
+        period_s = self.site.preset.binning.period_s(self.site.frame_us)
+        self._odometer, self._check = Odometer(step_m / period_s, self._wheels), OdometryCheck(step_m)
+
+    def _needs_metres(self) -> None:
+        if not self.site.metric or self.matcher != "filter":
+            raise SpikeplaceError("odometry needs --matcher filter and a map that was made with poses")
 
     def _fixes(self, windows: Iterable[Window], each: Mapper = map) -> Iterator[Fix]:
         """The whole way from events to a pose. `each` may look at several windows at once."""
@@ -142,5 +148,7 @@ class Localizer:
         for seen in each(look, windows):
             if self._observer:
                 self._observer(seen)
-            travelled = self._odometer.travelled(seen.sample.t)
-            yield from self._matcher.update(seen.sample, seen.code, travelled)
+            motion = self._check.passed(self._odometer.motion(seen.sample.t), seen.sample.has_signal)
+            for fix in self._matcher.update(seen.sample, seen.code, motion.distance_m if motion else None):
+                self._check.weigh(fix)
+                yield fix
