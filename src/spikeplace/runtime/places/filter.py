@@ -34,10 +34,16 @@ class PlaceFilter:
         self._rooms, self._steps = route.rooms(site.places, site.trips), route.steps(site.places)
         self._step = route.usual_step(site.places)
         self._period_s = site.period_s
+        self._ends = route.ends(site.places)
         self._belief = Belief(site.places.stretch, site.places.links)
+        self.reset()
+
+    def reset(self) -> None:
+        """Go back to knowing nothing."""
+        self._belief.places, self._belief.chances = self._belief.places[:0], self._belief.chances[:0]
         self._trust, self._stayed, self._similarity = Trust(self._calibration), 1.0, 0.0
         self._unseen = 0.0  # the distance driven since the camera last saw a scene
-        self._ends, self._beyond = route.ends(site.places), 0.0  # and since it came to the end of a stretch
+        self._beyond = 0.0  # and since it came to the end of a stretch
         self._last = Fix(math.nan, math.nan, math.nan, math.nan, "no_signal", 0.0)
 
     def update(self, sample: Sample, code: Code | None, travelled: float | None = None) -> list[Fix]:
@@ -54,6 +60,17 @@ class PlaceFilter:
 
     def finish(self) -> list[Fix]:
         return []
+
+    def candidates(self, count: int) -> np.ndarray:
+        """Up to `count` of the likeliest places, best first, no two of which look alike for being near."""
+        left = self._belief.places[np.argsort(-self._belief.chances.sum(axis=1))]
+        chosen: list[int] = []
+        while len(left) and len(chosen) < count:
+            chosen.append(best := left[0])
+            near = np.hypot(*(self._places.xy[left] - self._places.xy[best]).T) <= self._calibration.reach
+            alike = np.cos(self._places.yaw[left] - self._places.yaw[best]) > 0.5
+            left = left[~(near & alike & (self._rooms[left] == self._rooms[best]))]
+        return np.array(chosen, np.int64)
 
     def _shifts(self, t: float, travelled: float | None) -> np.ndarray:
         if travelled is not None:
