@@ -5,12 +5,13 @@ from scipy.spatial import KDTree
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.poses import Poses
 from spikeplace.sim import Conditions
+from spikeplace.sim.building import Building
+from spikeplace.sim.journey import journey
 from spikeplace.sim.rooms import ROOMS
-from spikeplace.sim.route import drive, in_room
 
 
 def driven(route=None, seed=0, **conditions):
-    return drive(np.random.default_rng(seed), Conditions(**conditions), route)
+    return journey(np.random.default_rng(seed), Conditions(**conditions), route)[1:]
 
 
 def test_generated_laps_cruise_between_standstills_and_differ():
@@ -45,10 +46,9 @@ def test_routes_of_absurd_length_are_refused(duration_s):
         driven(Poses(np.array([0, duration_s]), np.eye(2), source="mine.csv"))
 
 
-@pytest.mark.parametrize("room", ROOMS.values())
+@pytest.mark.parametrize("room", ROOMS)
 def test_similar_routes_of_a_large_site_get_the_same_fit(room):
     xy = np.array([[100.6, 200], [130.6, 215]])
-    fitted = in_room(xy, room)
-    assert (fitted > room.low).all() and (fitted < room.high).all()
-    wider = in_room(np.vstack([xy, xy[0] - 0.1]), room)
-    np.testing.assert_array_equal(wider[:2], fitted)
+    one, wider = (Building.around(route, Conditions(room=room)) for route in (xy, np.r_[xy, xy[:1] - 0.1]))
+    assert one.clearance_m(xy @ [1, 1j]).min() > 0
+    assert (one.scale, one.shift) == (wider.scale, wider.shift)

@@ -3,27 +3,29 @@ import pytest
 
 from spikeplace.io.poses import read_poses
 from spikeplace.sim import Conditions
+from spikeplace.sim.building import Building
 from spikeplace.sim.rooms import ROOMS
-from spikeplace.sim.route import drive, in_room
+from spikeplace.sim.route import plan
 from spikeplace.sim.scene import build_scene
 
 
-def assert_drivable(scene, xy):
-    np.testing.assert_array_equal(in_room(xy, scene.room), xy)
-    assert len(scene.cleared(xy).pieces) == len(scene.pieces)
+def assert_drivable(conditions, xy):
+    building = Building.around(xy, conditions)
+    assert (building.scale, building.shift) == (1, 0)
+    assert len(building.scene.pieces) == len(build_scene(conditions).pieces)
 
 
 def test_the_aachen_trips_need_no_change_to_the_building(data):
     routes = [read_poses(data / "aachen-routes" / f"trip{k}.csv", rate_hz=100, unit="mm") for k in range(5)]
     xy = np.concatenate([route.xy[::5] for route in routes])
     for world in range(4):
-        assert_drivable(build_scene(Conditions(world=world, moved=world % 2 == 1)), xy)
+        assert_drivable(Conditions(world=world, moved=world % 2 == 1), xy)
 
 
 @pytest.mark.parametrize("room", ROOMS)
 def test_generated_routes_fit_their_rooms(room):
     conditions = Conditions(room=room, laps=10)
-    assert_drivable(build_scene(conditions), drive(np.random.default_rng(0), conditions, None)[0].xy)
+    assert_drivable(conditions, plan(np.random.default_rng(0), conditions, None).xy)
 
 
 def test_only_the_world_decides_the_building():

@@ -56,7 +56,8 @@ def test_a_trip_repeats_exactly_and_replaces_an_older_one(trip, tmp_path):
     shares = []
     again = simulate(tmp_path, replace(TINY, frames=False), progress=shares.append)
     assert again.events.read_bytes() == trip.events.read_bytes()
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["conditions.json", "events.npy", "poses.csv"]
+    names = {"conditions.json", "events.npy", "lens.yaml", "odometry.csv", "poses.csv"}
+    assert {path.name for path in tmp_path.iterdir()} == names
     assert shares == sorted(shares) and shares[-1] == 1
 
 

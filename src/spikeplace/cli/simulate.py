@@ -1,6 +1,9 @@
 """`simulate`."""
 
 import logging
+from collections.abc import Callable
+from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -12,42 +15,58 @@ from spikeplace.core.progress import progress
 log = logging.getLogger(__name__)
 
 
+def _in(panel: str) -> Callable[..., Any]:
+    return partial(Option, rich_help_panel=panel)
+
+
+Scene, Camera, Driving, Wheels = map(_in, ("The scene", "The camera", "The driving", "The odometry"))
+
+
 @o.reads(o.POSES)
 def simulate(
     output: o.Folder,
     route: Annotated[
         Path | None, Option("--route", "--poses", help="A pose file to drive, in place of a loop.")
     ] = None,
-    world: Annotated[int, Option(min=0, help="Which building.")] = 0,
-    seed: Annotated[int, Option(min=0, help="Which trip in it: the laps' wander, vibration and noise.")] = 0,
-    room: Annotated[
-        Literal["arena", "office", "passage", "hall"], Option(help="The kind of room.")
-    ] = "arena",
-    laps: Annotated[float, Option(help="Of the generated loop.")] = 3,
-    speed: Annotated[float, Option(help="Relative to the route's own.")] = 1.0,
-    reverse: Annotated[bool, Option("--reverse", help="Drive the other way round.")] = False,
-    dim: Annotated[bool, Option("--dim", help="Dim light: slower pixels and more noise.")] = False,
-    moved: Annotated[bool, Option("--moved", help="Move the furniture.")] = False,
-    lens: Annotated[Literal["fisheye", "narrow"], Option(help="2.5 mm or 12 mm.")] = "fisheye",
+    seed: Annotated[int, Option(min=0, help="Which trip: the laps' wander, vibration and noise.")] = 0,
     frames: Annotated[bool, Option("--frames", help="Also write grey frames.")] = False,
+    world: Annotated[int, Scene(min=0, help="Which building.")] = 0,
+    room: Annotated[
+        Literal["arena", "office", "passage", "hall", "eight"], Scene(help="The kind of room.")
+    ] = "arena",
+    dim: Annotated[bool, Scene("--dim", help="Dim light: slower pixels and more noise.")] = False,
+    moved: Annotated[bool, Scene("--moved", help="Move the furniture.")] = False,
+    flicker: Annotated[bool, Scene("--flicker", help="Lamps flicker at 100 Hz.")] = False,
+    people: Annotated[int, Scene(help="How many people walk about.")] = 0,
+    lens: Annotated[
+        Literal["fisheye", "pinhole", "narrow"] | None,
+        Camera(help="147, 65 or 30 degrees wide. A fisheye by default, or a pinhole up to --fov 100."),
+    ] = None,
+    fov: Annotated[float | None, Camera(metavar="DEGREES", help="The horizontal field of view.")] = None,
+    sensor: Annotated[str | None, Camera(metavar="WxH", help="346x260 by default.")] = None,
+    tilt_deg: Annotated[float, Camera("--tilt", metavar="DEGREES", help="Upward.")] = 0,
+    pan_deg: Annotated[float, Camera("--pan", metavar="DEGREES", help="Leftward.")] = 0,
+    roll_deg: Annotated[float, Camera("--roll", metavar="DEGREES", help="Lifting its left side.")] = 0,
+    forward_m: Annotated[float, Camera("--forward", metavar="METRES", help="Of the robot's middle.")] = 0,
+    left_m: Annotated[float, Camera("--left", metavar="METRES", help="Of the robot's middle.")] = 0,
+    laps: Annotated[float, Driving(help="Of the generated loop.")] = 3,
+    speed: Annotated[float, Driving(help="Relative to the route's own.")] = 1.0,
+    reverse: Annotated[bool, Driving("--reverse", help="Drive the other way round.")] = False,
+    weave_m: Annotated[float, Driving("--weave", metavar="METRES", help="Weave beside the route.")] = 0,
+    turns: Annotated[float, Driving(metavar="SHARE", help="Of the time, in full turns on the spot.")] = 0,
+    backing: Annotated[float, Driving(metavar="SHARE", help="Of the time, backing up.")] = 0,
+    stops: Annotated[float, Driving(metavar="SHARE", help="Of the time, in added stops.")] = 0,
+    stop_s: Annotated[float, Driving("--stop-length", metavar="SECONDS", help="Of each, roughly.")] = 5,
+    wheel_error: Annotated[float, Wheels(metavar="SHARE", help="By which distances read too long.")] = 0.015,
+    drift_deg_s: Annotated[float, Wheels("--drift", help="Degrees a second, while moving.")] = 0.15,
     **reading: Any,
 ) -> None:
-    """Drive a simulated DAVIS346 through a generated building, and write its events and poses."""
+    """Drive a simulated event camera through a generated building, and write what the robot recorded."""
+    given = {name: value for name, value in locals().items() if value is not None}
     from spikeplace import sim
     from spikeplace.mapping.inputs import poses_as_written
 
-    conditions = sim.Conditions(
-        world=world,
-        seed=seed,
-        dim=dim,
-        moved=moved,
-        speed=speed,
-        lens=lens,
-        reverse=reverse,
-        laps=laps,
-        frames=frames,
-        room=room,
-    )
+    conditions = sim.Conditions(**{f.name: given[f.name] for f in fields(sim.Conditions) if f.name in given})
     poses = poses_as_written(route, **reading) if route else None
     with progress("simulating", 1) as report:
         trip = sim.simulate(output, conditions, poses, report)

@@ -1,6 +1,7 @@
 """A simulated robot with an event camera, in buildings made from a seed."""
 
 from spikeplace.sim.conditions import Conditions
+from spikeplace.sim.robot import Robot
 from spikeplace.sim.trip import TripFiles, simulate
 
-__all__ = ["Conditions", "TripFiles", "simulate"]
+__all__ = ["Conditions", "Robot", "TripFiles", "simulate"]

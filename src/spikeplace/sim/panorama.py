@@ -5,12 +5,13 @@ a summed-area table, which gives the exact mean over a pixel at any distance: al
 between mip levels, would fire events that a real camera does not.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
-from spikeplace.sim.scene import Scene
+from spikeplace.sim.scene import Face, Scene
 from spikeplace.sim.textures import PLANE_LEVELS, PLANE_TEXELS, WALL_ROWS
 
 CAMERA_HEIGHT_M = 0.25
@@ -41,9 +42,9 @@ class Stage(NamedTuple):
     pitch_rad: float  # between columns, and between rows
 
 
-def pack(scene: Scene, rows: int, pitch_rad: float) -> Stage:
+def pack(scene: Scene, moving: Sequence[Face], rows: int, pitch_rad: float) -> Stage:
     """Prepare a scene for panoramas with an even number of rows, centred on the horizon."""
-    faces = scene.faces()
+    faces = [*scene.faces(), *moving]
     tables = [np.pad(f.texture, ((1, 0), (1, 1))).cumsum(0).cumsum(1) for f in faces]
     edges_rad = (np.arange(rows + 1) - rows / 2) * pitch_rad
     elevation_rad = np.abs(edges_rad[:-1] + pitch_rad / 2)
@@ -103,19 +104,22 @@ def _hits(
             continue
         span_rad = np.arctan2(area, ax * bx + ay * by)
         start_rad = (np.arctan2(by, bx) - azimuth_rad + span_rad) % (2 * np.pi) - span_rad
-        begin, end = np.ceil(start_rad / stage.pitch_rad), np.ceil((start_rad + span_rad) / stage.pitch_rad)
-        for column in range(max(0, int(begin)), min(len(cos), int(end))):
-            across = max(1e-9, (bx - ax) * sin[column] - (by - ay) * cos[column])
-            distance_m = area / across
-            k = min(counts[column], MAX_HITS - 1)
-            counts[column] = k + 1
-            while k > 0 and hits[column, k - 1, 0] < distance_m:
-                for field in range(4):
-                    hits[column, k, field] = hits[column, k - 1, field]
-                k -= 1
-            hits[column, k, 0], hits[column, k, 1] = distance_m, face
-            hits[column, k, 2] = (ay * cos[column] - ax * sin[column]) / across
-            hits[column, k, 3] = distance_m * stage.pitch_rad / across
+        while start_rad < len(cos) * stage.pitch_rad:  # a very wide panorama meets a face twice
+            begin = np.ceil(start_rad / stage.pitch_rad)
+            end = np.ceil((start_rad + span_rad) / stage.pitch_rad)
+            for column in range(max(0, int(begin)), min(len(cos), int(end))):
+                across = max(1e-9, (bx - ax) * sin[column] - (by - ay) * cos[column])
+                distance_m = area / across
+                k = min(counts[column], MAX_HITS - 1)
+                counts[column] = k + 1
+                while k > 0 and hits[column, k - 1, 0] < distance_m:
+                    for field in range(4):
+                        hits[column, k, field] = hits[column, k - 1, field]
+                    k -= 1
+                hits[column, k, 0], hits[column, k, 1] = distance_m, face
+                hits[column, k, 2] = (ay * cos[column] - ax * sin[column]) / across
+                hits[column, k, 3] = distance_m * stage.pitch_rad / across
+            start_rad += 2 * np.pi
     return hits, counts
 
 

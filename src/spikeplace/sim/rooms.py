@@ -1,6 +1,7 @@
 """The floor plan of each kind of room, and the loop that is driven in it."""
 
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from scipy.interpolate import CubicSpline
@@ -8,6 +9,7 @@ from scipy.interpolate import CubicSpline
 from spikeplace.sim.conditions import RoomName
 
 Point = tuple[float, float]
+Points = TypeVar("Points", complex, np.ndarray)  # one or many, as x + 1j * y
 LOOP_STEP_M = 0.01
 
 
@@ -18,7 +20,7 @@ class Room:
     low: Point  # opposite corners of the outer walls
     high: Point
     height_m: float
-    waypoints: tuple[Point, ...]  # anticlockwise
+    waypoints: tuple[Point, ...]  # anticlockwise, where the loop does not cross itself
     furniture: int
     partitions: tuple[tuple[Point, Point], ...] = ()
     tile_m: float = 0.0  # 0 is carpet
@@ -41,6 +43,10 @@ _PASSAGE_LOOP = (
     (0, -0.35), (1.5, -0.35), (3, -0.35), (3.6, -0.3), (3.9, 0), (3.6, 0.3), (3, 0.35), (1.5, 0.35),
     (0, 0.35), (-1.5, 0.35), (-3, 0.35), (-3.6, 0.3), (-3.9, 0), (-3.6, -0.3), (-3, -0.35), (-1.5, -0.35),
 )  # fmt: skip
+_EIGHT_LOOP = (
+    (0, 0), (1, -0.95), (2, -1.25), (2.9, -0.7), (2.9, 0.7), (2, 1.25), (1, 0.95),
+    (0, 0), (-1, -0.95), (-2, -1.25), (-2.9, -0.7), (-2.9, 0.7), (-2, 1.25), (-1, 0.95),
+)  # fmt: skip
 
 ROOMS: dict[RoomName, Room] = {
     "arena": Room(
@@ -54,4 +60,12 @@ ROOMS: dict[RoomName, Room] = {
     "office": Room((-2.2, -1.9), (2.2, 1.9), 2.5, ((0.9, 0), (0, 0.6), (-0.9, 0), (0, -0.6)), furniture=12),
     "passage": Room((-8, -1.1), (8, 1.1), 2.6, _PASSAGE_LOOP, furniture=5, tile_m=0.3),
     "hall": Room((-9, -7), (9, 7), 7.0, ((3, 0), (0, 2), (-3, 0), (0, -2)), furniture=30, tile_m=0.6),
+    "eight": Room(
+        low=(-5.5, -4.0),
+        high=(5.5, 4.0),
+        height_m=3.0,
+        waypoints=_EIGHT_LOOP,
+        furniture=26,
+        partitions=(((1.3, 0), (2.3, 0)), ((-2.3, 0), (-1.3, 0))),
+    ),
 }

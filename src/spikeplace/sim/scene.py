@@ -2,13 +2,14 @@
 
 import logging
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from spikeplace.sim import textures
 from spikeplace.sim.conditions import Conditions
-from spikeplace.sim.rooms import ROOMS, Room
+from spikeplace.sim.rooms import ROOMS, Points, Room
 
 logger = logging.getLogger(__name__)
 
@@ -39,9 +40,7 @@ class Piece:
 
     def distance_m(self, xy: np.ndarray) -> float:
         """From the footprint to the nearest of the points [n, 2]."""
-        local = (xy @ [1, 1j] - self.centre) / self.facing
-        outside = np.abs([local.real, local.imag]) - self.size_m[:, None] / 2
-        return float(np.hypot(*outside.clip(min=0)).min())
+        return float(_outside_m(xy @ [1, 1j], self.centre, self.facing, complex(*self.size_m)).min())
 
     def to_room(self, xy: np.ndarray) -> np.ndarray:
         point = xy @ [1, 1j] * self.facing + self.centre
@@ -63,6 +62,17 @@ class Scene:
             for face in piece.faces
         ]
 
+    def clearance_m(self, points: np.ndarray) -> np.ndarray:
+        """From each of the points, x + 1j * y, to the nearest wall or piece. Negative outside the walls."""
+        low, high = points - complex(*self.room.low), complex(*self.room.high) - points
+        walls_m = np.min([low.real, low.imag, high.real, high.imag], axis=0)
+        pieces_m = _outside_m(points[..., None], *self._footprints).min(axis=-1, initial=np.inf)
+        return np.minimum(walls_m, pieces_m)
+
+    @cached_property
+    def _footprints(self) -> np.ndarray:
+        return np.reshape([(p.centre, p.facing, complex(*p.size_m)) for p in self.pieces], (-1, 3)).T
+
     def cleared(self, xy: np.ndarray) -> "Scene":
         """Without the pieces that a route would run into."""
         kept = [piece for piece in self.pieces if piece.distance_m(xy) >= CLEARANCE_M]
@@ -71,12 +81,19 @@ class Scene:
         return replace(self, pieces=kept)
 
 
+def _outside_m(points: np.ndarray, centre: Points, facing: Points, size_m: Points) -> np.ndarray:
+    """The distance from points to rectangles. A size is length + 1j * width."""
+    local = (points - centre) / facing
+    beyond_m = np.abs(local.real) - size_m.real / 2, np.abs(local.imag) - size_m.imag / 2
+    return np.hypot(*np.maximum(beyond_m, 0))
+
+
 def build_scene(conditions: Conditions) -> Scene:
     """The building, which depends on `room`, `world` and `moved` alone."""
     room = ROOMS[conditions.room]
     rng = np.random.default_rng([conditions.world, list(ROOMS).index(conditions.room)])
     corners = (SQUARE[::-1] + 0.5) * np.subtract(room.high, room.low) + room.low  # clockwise, to face inward
-    walls = _faces(rng, corners, 0, room.height_m, patches_per_m2=12 / room.height_m)
+    walls = upright_faces(rng, corners, 0, room.height_m, patches_per_m2=12 / room.height_m)
     floor, ceiling = textures.floor(rng, room.tile_m > 0), textures.ceiling(rng)
     pieces = _partitions(rng, room)
     first = len(pieces)
@@ -89,9 +106,10 @@ def build_scene(conditions: Conditions) -> Scene:
     return Scene(room, walls, pieces, floor, ceiling)
 
 
-def _faces(
+def upright_faces(
     rng: np.random.Generator, corners: np.ndarray, bottom_m: float, top_m: float, patches_per_m2: float
 ) -> list[Face]:
+    """The textured sides of a prism. Anticlockwise corners make them face outward."""
     return [
         Face(a, b, bottom_m, top_m, textures.wall(rng, np.hypot(*(b - a)), top_m - bottom_m, patches_per_m2))
         for a, b in zip(corners, np.roll(corners, -1, axis=0), strict=True)
@@ -107,7 +125,7 @@ def _partitions(rng: np.random.Generator, room: Room) -> list[Piece]:
     for ends in room.partitions:
         start, end = np.array(ends) @ [1, 1j]
         size_m = np.array([abs(end - start), 0.05])
-        faces = _faces(rng, SQUARE * size_m, 0, height_m, patches_per_m2=0)
+        faces = upright_faces(rng, SQUARE * size_m, 0, height_m, patches_per_m2=0)
         for face in faces:
             face.texture[:] = np.resize(panel, face.texture.shape)
             textures.add_patches(rng, face.texture, height_m, len(face.texture) // 100)
@@ -120,13 +138,13 @@ def _furniture(rng: np.random.Generator) -> Piece:
     kind = rng.random()
     if kind < 0.25:
         size_m = rng.uniform((0.5, 0.4), (1.1, 0.6))
-        faces = _faces(rng, SQUARE * size_m, 0.64, 0.74, patches_per_m2=0)
+        faces = upright_faces(rng, SQUARE * size_m, 0.64, 0.74, patches_per_m2=0)
         for foot in SQUARE * (size_m - 0.06):
-            faces += _faces(rng, SQUARE * 0.05 + foot, 0, 0.64, patches_per_m2=0)
+            faces += upright_faces(rng, SQUARE * 0.05 + foot, 0, 0.64, patches_per_m2=0)
         return Piece(size_m, faces)
     low, high = ((0.5, 0.3, 0.8), (1.0, 0.5, 1.9)) if kind < 0.5 else ((0.2, 0.2, 0.3), (0.45, 0.45, 0.7))
     box_m = rng.uniform(low, high)
-    return Piece(box_m[:2], _faces(rng, SQUARE * box_m[:2], 0, box_m[2], patches_per_m2=10))
+    return Piece(box_m[:2], upright_faces(rng, SQUARE * box_m[:2], 0, box_m[2], patches_per_m2=10))
 
 
 def _put_down(

@@ -7,6 +7,7 @@ TEXEL_M = 0.01  # along a wall
 WALL_ROWS = 128  # texels from the bottom of any wall to its top
 PLANE_TEXELS = 256
 PLANE_LEVELS = 8
+LAMP = 1.6
 
 
 def wall(rng: np.random.Generator, length_m: float, height_m: float, patches_per_m2: float) -> np.ndarray:
@@ -45,7 +46,7 @@ def ceiling(rng: np.random.Generator) -> np.ndarray:
     """One period of four by four panels, one of them a lamp."""
     texture = 0.3 - 0.3 * _grid()
     panel = PLANE_TEXELS // 4
-    texture[:panel, :panel] = 1.6
+    texture[:panel, :panel] = LAMP
     return _mip_levels(np.roll(texture, rng.integers(PLANE_TEXELS, size=2), axis=(0, 1)))
 
 

@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,13 +14,14 @@ from PIL import Image
 
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.events import EVENT
-from spikeplace.core.files import PathLike, replacing
+from spikeplace.core.files import PathLike, check_writable
 from spikeplace.core.poses import Poses
-from spikeplace.sim.camera import DIM, NORMAL, Camera
+from spikeplace.io.lens import write_lens
 from spikeplace.sim.conditions import Conditions
-from spikeplace.sim.render import Renderer
-from spikeplace.sim.route import STEP_US, drive, in_room
-from spikeplace.sim.scene import build_scene
+from spikeplace.sim.journey import journey
+from spikeplace.sim.rig import Rig
+from spikeplace.sim.route import STEP_US
+from spikeplace.sim.wheels import Pose
 
 FRAME_US = 100_000
 
@@ -39,6 +41,14 @@ class TripFiles:
         return self.folder / "poses.csv"
 
     @property
+    def odometry(self) -> Path:
+        return self.folder / "odometry.csv"
+
+    @property
+    def lens(self) -> Path:
+        return self.folder / "lens.yaml"
+
+    @property
     def frames(self) -> Path:
         """A folder that exists only where frames were asked for."""
         return self.folder / "frames"
@@ -47,6 +57,11 @@ class TripFiles:
     def conditions(self) -> Path:
         """Written last, so it marks a finished trip."""
         return self.folder / "conditions.json"
+
+    @property
+    def recorded(self) -> tuple[Path, ...]:
+        """All but the conditions."""
+        return self.events, self.poses, self.odometry, self.lens, self.frames
 
 
 def simulate(
@@ -57,58 +72,64 @@ def simulate(
 ) -> TripFiles:
     """Drive `route`, or generated laps, and write the trip. `progress` is told the share done."""
     trip = TripFiles(Path(output_dir))
-    _check_output(trip)
     rng = np.random.default_rng([conditions.seed, conditions.world, 1])
-    poses, attitude = drive(rng, conditions, route)
-    scene = build_scene(conditions)
-    xy = in_room(poses.xy, scene.room)
-    renderer = Renderer(scene.cleared(xy), conditions.lens)
-    views = np.column_stack([xy, attitude])
-    camera = Camera(rng, renderer.render(*views[0]), DIM if conditions.dim else NORMAL)
+    building, poses, attitude = journey(rng, conditions, route)
+    truth = np.column_stack([poses.t, poses.xy, poses.yaw_at(poses.t)])
+    rig = Rig(rng, conditions, building, Pose(*truth[0].tolist()), attitude[0])
+    odometry = np.zeros_like(truth)
 
     def record(frames: Path) -> Iterator[np.ndarray]:
-        for step in range(1, len(views)):
-            picture = renderer.render(*views[step])
-            yield camera.events(picture)
+        for step in range(1, len(truth)):
+            events, odometry[step], _ = rig.step(Pose(*truth[step].tolist()), attitude[step])
+            yield events
             now_us = step * STEP_US
             if conditions.frames and now_us % FRAME_US == FRAME_US // 2:
-                Image.fromarray(camera.frame(picture)).save(frames / f"{now_us:012d}.png", compress_level=1)
-            if progress and (now_us % FRAME_US == 0 or step == len(views) - 1):
-                progress(step / (len(views) - 1))
+                Image.fromarray(rig.frame()).save(frames / f"{now_us:012d}.png", compress_level=1)
+            if progress and (now_us % FRAME_US == 0 or step == len(truth) - 1):
+                progress(step / (len(truth) - 1))
 
-    # An earlier trip in this folder stays whole until the new one is complete.
-    with (
-        replacing(trip.conditions) as conditions_file,
-        replacing(trip.poses) as poses_file,
-        replacing(trip.events) as events_file,
-        TemporaryDirectory(prefix=".frames.", dir=trip.folder) as scratch,
-    ):
-        frames = Path(scratch, "frames")
-        frames.mkdir()
-        _write_events(events_file, record(frames))
-        table = np.column_stack([poses.t, poses.xy, poses.yaw_at(poses.t)])
-        np.savetxt(poses_file, table, fmt="%.2f,%.5f,%.5f,%.5f", header="t,x,y,yaw", comments="")
-        conditions_file.write_text(json.dumps(asdict(conditions), indent=2) + "\n")
+    with replacing_trip(trip, asdict(conditions)) as new:
+        if conditions.frames:
+            new.frames.mkdir()
+        write_events(new.events, record(new.frames))
+        for path, table in ((new.poses, truth), (new.odometry, odometry)):
+            np.savetxt(path, table, fmt="%.2f,%.5f,%.5f,%.5f", header="t,x,y,yaw", comments="")
+        write_lens(new.lens, rig.lens)
+    return trip
+
+
+@contextmanager
+def replacing_trip(trip: TripFiles, settings: dict[str, object]) -> Iterator[TripFiles]:
+    """Yield the files to write. An earlier trip in the folder stays whole until these are complete."""
+    _check_output(trip)
+    check_writable(trip.conditions)
+    with TemporaryDirectory(prefix=".partial.", dir=trip.folder) as scratch:
+        new = TripFiles(Path(scratch))
+        yield new
+        new.conditions.write_text(json.dumps(settings, indent=2) + "\n")
         trip.conditions.unlink(missing_ok=True)
         if trip.frames.exists():
             shutil.rmtree(trip.frames)
-        if conditions.frames:
-            frames.rename(trip.frames)
-    return trip
+        for written, path in zip(new.recorded, trip.recorded, strict=True):
+            if written.exists():
+                written.replace(path)
+            else:
+                path.unlink(missing_ok=True)
+        new.conditions.replace(trip.conditions)
 
 
 def _check_output(trip: TripFiles) -> None:
     """A simulated trip may be replaced, but never a user's own recording of the same name."""
     if trip.folder.exists() and not trip.folder.is_dir():
         raise SpikeplaceError(f"{trip.folder}: is not a folder; give a folder to write the trip into")
-    for path in (trip.events, trip.poses, trip.frames):
+    for path in trip.recorded:
         if path.exists() and not trip.conditions.exists():
             raise SpikeplaceError(
                 f"{path}: is not from a finished simulated trip; remove it or give another folder"
             )
 
 
-def _write_events(path: Path, packets: Iterable[np.ndarray]) -> None:
+def write_events(path: Path, packets: Iterable[np.ndarray]) -> None:
     """Stream to a .npy file. NumPy pads its header so that the length can be filled in afterwards."""
     header = npy.header_data_from_array_1_0(np.empty(0, EVENT))
     count = 0
