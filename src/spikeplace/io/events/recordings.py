@@ -1,5 +1,6 @@
 """Opening any recording."""
 
+import json
 import logging
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -84,8 +85,9 @@ def read(
             )
         if not pictures:
             stream = READERS[kind](path, camera)
-            if path.name == TRIP_EVENTS and path.with_name(TRIP_SETTINGS).is_file():
-                stream = stream._replace(sensor=aachen.SENSOR, sensor_source="the simulator's camera")
+            if path.name == TRIP_EVENTS and (settings := path.with_name(TRIP_SETTINGS)).is_file():
+                size = Sensor.parse(json.loads(settings.read_bytes()).get("sensor", aachen.SENSOR))
+                stream = stream._replace(sensor=size, sensor_source="the simulator's camera")
             return _open_events(path, stream, given, default_sensor)
         if kind == "aedat4":
             return replace(aedat4.open_pictures(path, camera), events=partial(read, path, camera=camera))
