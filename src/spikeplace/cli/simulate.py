@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 from typer import Option
 
 from spikeplace.cli import options as o
+from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.progress import progress
 
 log = logging.getLogger(__name__)
@@ -27,6 +28,9 @@ def simulate(
     output: o.Folder,
     route: Annotated[
         Path | None, Option("--route", "--poses", help="A pose file to drive, in place of a loop.")
+    ] = None,
+    video: Annotated[
+        Path | None, Option(metavar="FILE", help="Turn this footage into events, and simulate no robot.")
     ] = None,
     seed: Annotated[int, Option(min=0, help="Which trip: the laps' wander, vibration and noise.")] = 0,
     frames: Annotated[bool, Option("--frames", help="Also write grey frames.")] = False,
@@ -62,11 +66,18 @@ def simulate(
     **reading: Any,
 ) -> None:
     """Drive a simulated event camera through a generated building, and write what the robot recorded."""
-    given = {name: value for name, value in locals().items() if value is not None}
+    arguments = dict(locals())
     from spikeplace import sim
     from spikeplace.mapping.inputs import poses_as_written
 
-    conditions = sim.Conditions(**{f.name: given[f.name] for f in fields(sim.Conditions) if f.name in given})
+    given = {f.name: arguments[f.name] for f in fields(sim.Conditions) if arguments[f.name] is not None}
+    conditions = sim.Conditions(**given)
+    if video:
+        if route or conditions != sim.Conditions(sensor=conditions.sensor, seed=seed):
+            raise SpikeplaceError(f"{video}: --video takes only --sensor and --seed; leave out the rest")
+        with progress("converting", 1) as report:
+            log.info("wrote %s", sim.convert_video(video, output, sensor, seed, report).events)
+        return
     poses = poses_as_written(route, **reading) if route else None
     with progress("simulating", 1) as report:
         trip = sim.simulate(output, conditions, poses, report)

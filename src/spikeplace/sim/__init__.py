@@ -3,5 +3,6 @@
 from spikeplace.sim.conditions import Conditions
 from spikeplace.sim.robot import Robot
 from spikeplace.sim.trip import TripFiles, simulate
+from spikeplace.sim.video import convert_video
 
-__all__ = ["Conditions", "Robot", "TripFiles", "simulate"]
+__all__ = ["Conditions", "Robot", "TripFiles", "convert_video", "simulate"]

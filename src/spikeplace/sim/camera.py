@@ -19,6 +19,7 @@ THRESHOLD = 0.16  # of log intensity
 THRESHOLD_SPREAD = 0.15
 HOT_PIXELS = 30  # of a DAVIS346
 NOISE_ON_SHARE = 0.65  # leakage fires ON events
+GAMMA = 2.2  # of grey frames
 
 
 class Light(NamedTuple):
@@ -73,9 +74,9 @@ class Camera:
         return events
 
     def frame(self, picture: np.ndarray) -> np.ndarray:
-        """An 8-bit grey frame with a gamma of 2.2 and read noise."""
+        """An 8-bit grey frame with read noise."""
         noise = self._light.grey_noise * self._frame_rng.standard_normal(picture.shape, np.float32)
-        return (self._light.grey * np.exp(picture / 2.2) + noise).clip(0, 255).astype(np.uint8)
+        return (self._light.grey * np.exp(picture / GAMMA) + noise).clip(0, 255).astype(np.uint8)
 
 
 @kernel
