@@ -15,13 +15,13 @@ from spikeplace.runtime.encoders import make_encoder
 from spikeplace.runtime.kernels.sparse import dense
 
 OURS, STEPWISE, ONNX = "spikeplace", "PyTorch, step by step", "ONNX Runtime"
-TORCH_PEERS = {
-    STEPWISE: "step_by_step",
-    "PyTorch, time-batched": "time_batched",
-    "PyTorch, time-batched, bfloat16": "time_batched",
-    "snnTorch": "with_snntorch",
-    "SpikingJelly": "with_spikingjelly",
-}
+TORCH_PEERS = (
+    STEPWISE,
+    "PyTorch, time-batched",
+    "PyTorch, time-batched, bfloat16",
+    "snnTorch",
+    "SpikingJelly",
+)
 SCENES = {"usual": (0.125, 0.375, 0.625, 0.875), "sparse": (0.03, 0.05), "busy": (0.95, 0.97)}  # by events
 TOLERANCE, BFLOAT16_TOLERANCE = 0.02, 0.5  # of the latents' deviation; rounding tips some neurons
 
@@ -42,7 +42,7 @@ def runner(name: str, site: spikeplace.Site, onnx_file: Path, threads: int) -> C
 
     torch.set_num_threads(threads)
     vae = Vae.from_weights(site.preset.network, site.preset.binning, len(site.cells), site.weights)
-    peer = getattr(peers, TORCH_PEERS[name])(vae.encoder)
+    peer = peers.peer(name.removesuffix(", bfloat16"), vae.encoder)
 
     @torch.no_grad()
     def run(x: np.ndarray) -> np.ndarray:

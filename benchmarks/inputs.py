@@ -7,6 +7,7 @@ import spikeplace
 from benchmarks.measure import command
 from spikeplace import sim
 from spikeplace.core.samples import Sample
+from spikeplace.core.settings import SAMPLE_US
 from spikeplace.runtime.binning import Binner
 from spikeplace.runtime.binning.windows import Window, windows
 
@@ -45,7 +46,7 @@ def windows_of(site: spikeplace.Site, path: Path) -> list[tuple[Window, Sample]]
     """Every tenth window that shows a scene."""
     binner, stream = (
         Binner(site.preset.binning, site.sensor, site.hot),
-        windows(spikeplace.read(path), 100_000),
+        windows(spikeplace.read(path), SAMPLE_US),
     )
     pairs = ((w._replace(data=w.data.copy()), binner(w)) for n, w in enumerate(stream) if n % 10 == 0)
     return [pair for pair in pairs if pair[1].has_signal]

@@ -1,4 +1,4 @@
-"""The spiking encoders in other libraries, on an `Encoder`'s own layers.
+"""The spiking encoders in other libraries, on an `EncoderModule`'s own layers.
 
 Each maps samples [batch, steps, height, width, 2] to the readout. The libraries' neurons stand in for ours.
 """
@@ -11,24 +11,31 @@ from spikingjelly.activation_based import functional, neuron
 from torch import Tensor
 from torch.nn.functional import max_pool2d, pad
 
+from benchmarks.stepwise import frames, read_out, stepwise, with_mean_of_one
 from spikeplace.core.settings import MEMBRANE_DECAY, SYNAPSE_DECAY, THRESHOLD
-from spikeplace.model.encoder import Encoder
-from spikeplace.model.stepwise import stepwise
+from spikeplace.model.encoder import EncoderModule
 from spikeplace.runtime.encoders.paper_layers import filter_matrix
 
 Peer = Callable[[Tensor], Tensor]
 NEVER = 1e9  # a threshold that makes a neuron a plain filter
 
 
-def step_by_step(encoder: Encoder) -> Peer:
+def peer(name: str, encoder: EncoderModule) -> Peer:
+    return PEERS[name][encoder.network.neuron](encoder)
+
+
+def _step_by_step(encoder: EncoderModule) -> Peer:
     return lambda samples: stepwise(encoder, samples)
 
 
-def time_batched(encoder: Encoder) -> Peer:
-    """All steps in one convolution, channels last. For `compact` this is the form that we train."""
+def _batched_integrate(encoder: EncoderModule) -> Peer:
+    """All steps in one convolution, channels last. This is the form that we train."""
     encoder.convolutions.to(memory_format=torch.channels_last)
-    if encoder.network.neuron == "integrate":
-        return lambda samples: encoder(samples)[0]
+    return lambda samples: encoder(samples)[0]
+
+
+def _batched_filtered(encoder: EncoderModule) -> Peer:
+    encoder.convolutions.to(memory_format=torch.channels_last)
     matrix = torch.tensor(filter_matrix(encoder.binning.steps), dtype=torch.float32)
 
     def run(x: Tensor) -> Tensor:
@@ -41,56 +48,64 @@ def time_batched(encoder: Encoder) -> Peer:
     return run
 
 
-def with_snntorch(encoder: Encoder) -> Peer:
+def _snntorch_integrate(encoder: EncoderModule) -> Peer:
     """A loop over steps, with the state passed in and out, as its tutorials have it."""
     layers = list(zip(encoder.convolutions, encoder.norms, strict=True))
+    cells = [snntorch.Leaky(1.0, THRESHOLD, reset_mechanism="zero") for _ in layers]
 
-    def integrate(samples: Tensor) -> Tensor:
+    def run(samples: Tensor) -> Tensor:
         membranes, counts = [cell.reset_mem() for cell in cells], 0
-        for x in _frames(encoder, samples):
+        for x in with_mean_of_one(frames(samples)):
             for depth, (convolution, norm) in enumerate(layers):
                 x, membranes[depth] = cells[depth](norm(convolution(x)), membranes[depth])
             counts = counts + x
-        return _read_out(encoder, counts)
+        return read_out(encoder, counts)
 
-    def filtered(samples: Tensor) -> Tensor:
+    return run
+
+
+def _snntorch_filtered(encoder: EncoderModule) -> Peer:
+    gain = (1 - SYNAPSE_DECAY) * (1 - MEMBRANE_DECAY)
+    cells = [
+        snntorch.Synaptic(SYNAPSE_DECAY, MEMBRANE_DECAY, NEVER, reset_mechanism="none") for _ in range(4)
+    ]
+
+    def run(samples: Tensor) -> Tensor:
         states = [cell.reset_mem() for cell in cells]
-        gain = (1 - SYNAPSE_DECAY) * (1 - MEMBRANE_DECAY)
 
         def filters(depth: int, x: Tensor) -> Tensor:
             late = states[depth][1] if states[depth][1].shape == x.shape else torch.zeros_like(x)
             states[depth] = cells[depth](gain * x, *states[depth])[1:]
             return late
 
-        for x in _frames(encoder, samples):
+        for x in frames(samples):
             for depth, convolution in enumerate(encoder.convolutions):
                 x = (max_pool2d(convolution(filters(depth, x)), 2) > 0).float()
             x = filters(-1, x)
-        return _read_out(encoder, x)
+        return read_out(encoder, x)
 
-    if encoder.network.neuron == "integrate":
-        cells = [snntorch.Leaky(1.0, THRESHOLD, reset_mechanism="zero") for _ in layers]
-        return integrate
-    cells = [
-        snntorch.Synaptic(SYNAPSE_DECAY, MEMBRANE_DECAY, NEVER, reset_mechanism="none") for _ in range(4)
-    ]
-    return filtered
+    return run
 
 
-def with_spikingjelly(encoder: Encoder) -> Peer:
+def _spikingjelly_integrate(encoder: EncoderModule) -> Peer:
     """Layer by layer, in multi-step mode."""
     fire = neuron.IFNode(THRESHOLD, 0.0, detach_reset=True, step_mode="m").train(encoder.training)
+
+    def run(samples: Tensor) -> Tensor:
+        x = with_mean_of_one(frames(samples))
+        for layer in zip(encoder.convolutions, encoder.norms, strict=True):
+            fire.reset()
+            x = fire(functional.seq_to_ann_forward(x, layer))
+        return read_out(encoder, x.sum(dim=0))
+
+    return run
+
+
+def _spikingjelly_filtered(encoder: EncoderModule) -> Peer:
     synapse, membrane = (
         neuron.LIFNode(1 / (1 - decay), v_threshold=NEVER, step_mode="m", store_v_seq=True).eval()
         for decay in (SYNAPSE_DECAY, MEMBRANE_DECAY)
     )
-
-    def integrate(samples: Tensor) -> Tensor:
-        x = _frames(encoder, samples)
-        for layer in zip(encoder.convolutions, encoder.norms, strict=True):
-            fire.reset()
-            x = fire(functional.seq_to_ann_forward(x, layer))
-        return _read_out(encoder, x.sum(dim=0))
 
     def filters(x: Tensor) -> Tensor:
         synapse.reset()
@@ -99,21 +114,18 @@ def with_spikingjelly(encoder: Encoder) -> Peer:
         membrane(pad(synapse.v_seq, (0,) * 8 + (1, -1)))
         return membrane.v_seq
 
-    def filtered(samples: Tensor) -> Tensor:
-        x = _frames(encoder, samples)
+    def run(samples: Tensor) -> Tensor:
+        x = frames(samples)
         for convolution in encoder.convolutions:
             x = (functional.seq_to_ann_forward(filters(x), (convolution, torch.nn.MaxPool2d(2))) > 0).float()
-        return _read_out(encoder, filters(x)[-1])
+        return read_out(encoder, filters(x)[-1])
 
-    return integrate if encoder.network.neuron == "integrate" else filtered
-
-
-def _frames(encoder: Encoder, samples: Tensor) -> Tensor:
-    """[steps, batch, 2, height, width]"""
-    if encoder.network.neuron == "integrate":
-        samples = samples / samples.mean(dim=(1, 2, 3, 4), keepdim=True)
-    return samples.permute(1, 0, 4, 2, 3).contiguous()
+    return run
 
 
-def _read_out(encoder: Encoder, activity: Tensor) -> Tensor:
-    return encoder.readout(activity.permute(0, 2, 3, 1).flatten(1))
+PEERS = {
+    "PyTorch, step by step": {"integrate": _step_by_step, "filtered": _step_by_step},
+    "PyTorch, time-batched": {"integrate": _batched_integrate, "filtered": _batched_filtered},
+    "snnTorch": {"integrate": _snntorch_integrate, "filtered": _snntorch_filtered},
+    "SpikingJelly": {"integrate": _spikingjelly_integrate, "filtered": _spikingjelly_filtered},
+}

@@ -15,6 +15,7 @@ import spikeplace
 from benchmarks import inputs
 from benchmarks.measure import COMMAND, command, seconds, targets
 from spikeplace.core.events import EVENT
+from spikeplace.core.settings import SAMPLE_US
 
 HD_RATE = 20_000_000
 PACKET_US = 10_000
@@ -105,7 +106,7 @@ def main() -> None:
             ),
             (
                 "`push` of whole samples, 99th percentile, ms",
-                push_p99_ms(site, events, 100_000),
+                push_p99_ms(site, events, SAMPLE_US),
                 "at most",
                 2,
             ),

@@ -22,6 +22,7 @@ from rosbags.highlevel import AnyReader
 from benchmarks import inputs
 from benchmarks.measure import command, heading, row, seconds, targets
 from spikeplace.core.events import EVENT, Sensor
+from spikeplace.core.settings import SAMPLE_US
 from spikeplace.io.events.recordings import read
 from spikeplace.runtime.binning.windows import Windower
 
@@ -99,7 +100,7 @@ def speeds(folder: Path) -> None:
         compare(real, "rosbags", with_rosbags)
 
     def cut(size: int, count: int) -> Iterator:
-        windower = Windower(100_000, DAVIS)
+        windower = Windower(SAMPLE_US, DAVIS)
         for begin in range(0, count, size):
             yield from windower.push(events[begin : begin + size])
 

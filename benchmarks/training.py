@@ -11,14 +11,14 @@ from torch.nn.functional import binary_cross_entropy_with_logits as soft_margin
 import spikeplace
 from benchmarks import inputs, peers
 from benchmarks.measure import alone, heading, peak_mb, row, seconds, targets
-from spikeplace.model.stepwise import stepwise
+from benchmarks.stepwise import stepwise
 from spikeplace.model.vae import Vae
 from spikeplace.runtime.kernels.sparse import dense
 from spikeplace.training.losses import Targets, guided_losses
-from spikeplace.training.objective import Objective, filtered_frame
+from spikeplace.training.objective import OBJECTIVES
 
 OURS, AUTHORS = "spikeplace", "step-by-step BPTT, as the authors do"
-PEERS = {"snnTorch": peers.with_snntorch, "SpikingJelly": peers.with_spikingjelly}
+PEERS = ("snnTorch", "SpikingJelly")
 
 
 def authors_step(
@@ -26,7 +26,7 @@ def authors_step(
 ) -> Callable:
     """The VAE and excitation guide, then the inhibition guide, then the encoder again, against it."""
     binning, split = site.preset.binning, vae.network.place_latents
-    x, wanted = torch.from_numpy(dense(samples, binning)), Targets(filtered_frame(samples, binning), *labels)
+    x, wanted = torch.from_numpy(dense(samples, binning)), Targets(vae.encoder.event_frame(samples), *labels)
     optimiser = torch.optim.Adam(vae.parameters(), 1e-9)
 
     def descend(loss: torch.Tensor) -> None:
@@ -49,7 +49,7 @@ class PeerEncoder(nn.Module):
     def __init__(self, encoder: nn.Module, name: str) -> None:
         super().__init__()
         self.encoder, self.binning, self._name = encoder, encoder.binning, name
-        self._run = PEERS[name.split(",")[0]](encoder)
+        self.event_frame, self._run = encoder.event_frame, peers.peer(name.split(",")[0], encoder)
 
     def forward(self, samples: torch.Tensor) -> tuple[torch.Tensor, list]:
         with torch.autocast("cpu", enabled="bfloat16" in self._name):
@@ -70,7 +70,7 @@ def time_one(preset: str, name: str, samples: list[np.ndarray], threads: int) ->
         vae.encoder.convolutions.to(memory_format=torch.channels_last)
     else:
         vae.encoder = PeerEncoder(vae.encoder, name)
-    objective = Objective(vae, schedule, 100, torch.device("cpu"))
+    objective = OBJECTIVES[vae.network.neuron](vae, schedule, 100, torch.device("cpu"))
     optimiser = torch.optim.AdamW(objective.parameters(), 1e-9, fused=True)
 
     def step() -> None:

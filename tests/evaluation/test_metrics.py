@@ -3,8 +3,8 @@ from itertools import combinations
 import numpy as np
 import pytest
 
+from spikeplace.core.thinning import Thinned
 from spikeplace.evaluation import metrics, probes
-from spikeplace.evaluation.replay import Thinned
 from spikeplace.paper.rooms import LEARNT, neighbour_accuracy
 from spikeplace.reports.page import percent
 

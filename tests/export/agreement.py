@@ -9,6 +9,7 @@ from pathlib import Path
 
 import nir
 import numpy as np
+import onnx
 import onnxruntime
 import torch
 from spikingjelly.activation_based.nir_exchange import import_from_nir
@@ -47,6 +48,15 @@ def run_onnx(path, site, samples):
     options.intra_op_num_threads = 1
     inputs = {"samples": dense([sample.entries for sample in samples], site.preset.binning)}
     return onnxruntime.InferenceSession(path, options).run(None, inputs)
+
+
+def onnx_spikes(path, site, samples):
+    """Each layer's spikes [batch, steps, channels, height, width] inside the model."""
+    model = onnx.load(path)
+    names = [node.output[0] for node in model.graph.node if node.op_type == "Cast"]
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+    layers = run_onnx(model.SerializeToString(), site, samples)[-len(names) :]
+    return [spikes.reshape(len(samples), -1, *spikes.shape[-3:]) for spikes in layers]
 
 
 def shared_spikes(seen, site, samples):

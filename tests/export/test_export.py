@@ -10,14 +10,15 @@ import torch
 import spikeplace
 from spikeplace.core.presets import PRESETS
 from spikeplace.export.chip_fit import chip_report
-from spikeplace.export.layers import Layer, layers_of, quantised
+from spikeplace.export.layers import ExportedLayer, layers_of, quantised
 from spikeplace.export.onnx_graph import write_onnx
 from spikeplace.export.speck import fit_speck
 from spikeplace.mapping.trips import in_motion
 from spikeplace.model.vae import Vae
 from spikeplace.runtime.encoders import make_encoder
+from tests.thresholds import following
 
-from .agreement import latent_errors, run_nir, run_onnx, samples_of, shared_spikes
+from .agreement import latent_errors, onnx_spikes, run_nir, run_onnx, samples_of, shared_spikes
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +27,7 @@ def paper(site, clip):
     torch.manual_seed(0)
     site = replace(site, preset=PRESETS["paper"])
     vae = Vae(site.preset.network, site.preset.binning, 16)
-    vae.standardise([sample.entries for sample in samples_of(site, clip)[:4]])
+    vae.standardise(vae.encoder.standardise([sample.entries for sample in samples_of(site, clip)[:4]]))
     return replace(site, weights=vae.weights())
 
 
@@ -83,19 +84,22 @@ def test_the_8_bit_map_loses_at_most_a_point(run, site, map_file, trips, tmp_pat
 
 
 @pytest.mark.parametrize(("preset", "batch"), [("site", 15), ("paper", 3)])
-def test_onnx_runtime_gives_the_runtimes_latents(request, clip, tmp_path, preset, batch):
+def test_onnx_runtime_gives_the_recurrences_latents_for_every_sample(request, clip, tmp_path, preset, batch):
     site = request.getfixturevalue(preset)
     write_onnx(site, path := tmp_path / "net.onnx")
     onnx.checker.check_model(path, full_check=True)
     samples = samples_of(site, clip)[:batch]
     latents, _, *counts = run_onnx(path, site, samples)
-    errors = latent_errors(latents, site, samples)
-    # Of the paper's 46 million comparisons a sample, rounding may tip one, and that spreads.
-    assert np.quantile(errors, 0.8 if counts else 0) < 1e-4 and errors.max() < 0.2
-    assert np.ptp(latents, axis=0).max() / latents.std() > 0.4  # samples differ by more than that
+    spikes = onnx_spikes(path, site, samples)
+    vae = Vae.from_weights(site.preset.network, site.preset.binning, len(site.cells), site.weights)
+    with torch.no_grad():
+        expected = vae.heads(following(vae.encoder, [sample.entries for sample in samples], spikes))[
+            0
+        ].numpy()
+    np.testing.assert_allclose(latents, expected, atol=1e-4 * expected.std())
+    assert np.ptp(latents, axis=0).max() / latents.std() > 0.4  # the samples differ by far more
     if counts:
-        encoder = make_encoder(site.preset, site.weights)
-        assert (counts[0] == [encoder(sample).features for sample in samples]).mean() > 0.9999
+        np.testing.assert_array_equal(counts[0], spikes[0].sum(axis=1).transpose(0, 2, 3, 1))
 
 
 def test_the_report_counts_what_the_simulator_does(run, site, map_file, clip, tmp_path):
@@ -134,7 +138,7 @@ def test_the_papers_network_has_its_published_size_and_does_not_fit_speck(paper)
 
 def test_speck_has_only_so_many_large_cores():
     def layer(outputs, inputs, kernel, size):
-        return Layer("", np.zeros((outputs, inputs, kernel, kernel)), np.zeros(outputs), size)
+        return ExportedLayer("", np.zeros((outputs, inputs, kernel, kernel)), np.zeros(outputs), size)
 
     wide = fit_speck([layer(32, 16, 3, 64)], stride=1)  # the example in SynSense's documentation
     assert wide.needs == [(8 * 1024, 128 * 1024)] and "no core's memory" in wide.faults[0]

@@ -1,3 +1,8 @@
+from benchmarks.stepwise import stepwise
+from tests.thresholds import following, runtime_spikes
+from spikeplace.model import lowrank
+from spikeplace.model.neurons import surrogate
+from spikeplace.core.settings import Binning, Network
 import numpy as np
 import pytest
 import torch
@@ -7,7 +12,6 @@ from spikeplace.core.presets import PRESETS
 from spikeplace.mapping.inputs import Trip
 from spikeplace.mapping.trips import TripSamples
 from spikeplace.model.neurons import IntegrateAndFire
-from spikeplace.model.stepwise import stepwise
 from spikeplace.model.vae import Vae
 from spikeplace.runtime.kernels.sparse import dense
 
@@ -53,21 +57,44 @@ def test_folding_batch_norm_leaves_the_recurrence():
         np.testing.assert_allclose(stepwise(encoder, samples), before, atol=0.05)
 
 
-def test_the_fast_gradient_is_that_of_stepping_back_through_time(trips):
-    """At full size on simulated events, by the event-driven and by the dense forward pass."""
+def beside_the_recurrence(encoder, samples, monkeypatch):
+    """Pairs of our gradient and that of stepping back through time, event-driven and then dense."""
+    parameters, upstream = list(encoder.parameters()), torch.randn(len(samples), encoder.network.features)
+    dense_spikes = []
+
+    def note_spikes(potentials, sharpness):
+        dense_spikes.append((potentials > 0).unflatten(0, (len(samples), -1)))
+        return surrogate(potentials, sharpness)
+
+    monkeypatch.setattr(lowrank, "surrogate", note_spikes)
+    tensor = torch.from_numpy(dense(samples, encoder.binning))
+    for given, spikes in ((samples, runtime_spikes(encoder, samples)), (tensor, dense_spikes)):
+        out = encoder(given)[0]
+        exact = following(encoder, samples, spikes)
+        np.testing.assert_allclose(out.detach(), exact.detach(), atol=1e-4)
+        yield from zip(*(torch.autograd.grad(y, parameters, upstream) for y in (out, exact)), strict=True)
+
+
+def samples_of(trip, binning):
+    return [s.entries for s in TripSamples([Trip(spikeplace.read(trip.events), None)], binning)]
+
+
+def test_the_fast_gradient_is_near_that_of_stepping_back_through_time(trips, monkeypatch):
+    """At full size on simulated events. The bounds are those of cutting the filters to rank 2."""
     torch.manual_seed(0)
-    samples = [
-        s.entries for s in TripSamples([Trip(spikeplace.read(trips["second"].events), None)], PAPER.binning)
-    ]
+    samples = samples_of(trips["second"], PAPER.binning)
     encoder = Vae(PAPER.network, PAPER.binning, 16).encoder
     encoder.standardise(samples[::40])
-    sample, upstream, parameters = samples[60:61], torch.randn(1, 128), list(encoder.parameters())
-    tensor = torch.from_numpy(dense(sample, PAPER.binning))
-    exact = stepwise(encoder, tensor)
-    expected = torch.autograd.grad(exact, parameters, upstream)
-    for given in (sample, tensor):
-        out = encoder(given)[0]
-        assert (out - exact).norm() < 0.02 * exact.norm()  # rounding tips a few of 900,000 neurons
-        for got, wanted in zip(torch.autograd.grad(out, parameters, upstream), expected, strict=True):
-            assert torch.cosine_similarity(got.ravel(), wanted.ravel(), dim=0, eps=1e-30) >= 0.98
-            assert float(got.norm() / wanted.norm()) == pytest.approx(1, abs=0.1)
+    for got, wanted in beside_the_recurrence(encoder, samples[60:61], monkeypatch):
+        assert torch.cosine_similarity(got.ravel(), wanted.ravel(), dim=0, eps=1e-30) >= 0.98
+        assert float(got.norm() / wanted.norm()) == pytest.approx(1, abs=0.1)
+
+
+def test_at_full_rank_the_fast_gradient_is_exact(trips, monkeypatch):
+    torch.manual_seed(0)
+    binning, network = Binning(16, 20), Network("filtered", (6, 10), 3, ((2, 2, 2),))
+    monkeypatch.setattr(lowrank, "RANK", binning.steps)
+    samples, encoder = samples_of(trips["second"], binning)[40:100:20], Vae(network, binning, 4).encoder
+    encoder.standardise(samples)
+    for got, wanted in beside_the_recurrence(encoder, samples, monkeypatch):
+        assert (got - wanted).norm() < 1e-3 * wanted.norm()

@@ -12,7 +12,7 @@ from spikeplace.core.cells import AACHEN_BOUNDS, Cells
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.presets import PRESETS
 from spikeplace.mapping.trips import in_motion
-from spikeplace.paper import stages, trips
+from spikeplace.paper import sources, stages
 from spikeplace.paper.stages import reproduce
 from spikeplace.runtime.binning import Binner
 from spikeplace.runtime.binning.windows import windows
@@ -91,16 +91,16 @@ def test_a_failed_stage_spares_the_others(copy, no_report):
 
 
 def test_the_halves_deal_out_each_sample_once_with_its_own_pose(quick):
-    drives = [trips.Simulated(quick / "trips" / name, None).drive(False) for name in ("trip0", "trip2")]
+    trips = [sources.Simulated(quick / "trips" / name, None).open(False) for name in ("trip0", "trip2")]
 
-    def samples(drive, only_moving):
-        cut = [*windows(drive.recording, 100_000)]
+    def samples(trip, only_moving):
+        cut = [*windows(trip.recording, 100_000)]
         t = np.array([window.start_us + 50_000 for window in cut]) / 1e6
-        rows = zip(cut, drive.poses.xy_at(t), in_motion(drive.poses, t) | (not only_moving), strict=True)
+        rows = zip(cut, trip.poses.xy_at(t), in_motion(trip.poses, t) | (not only_moving), strict=True)
         return {int((window.data["t"] - window.start_us).sum()): xy for window, xy, kept in rows if kept}
 
-    whole = samples(drives[0], True) | samples(drives[1], True)
-    first, second = (samples(half, False) for half in trips.halves(drives))
+    whole = samples(trips[0], True) | samples(trips[1], True)
+    first, second = (samples(half, False) for half in sources.halves(trips))
     assert not first.keys() & second.keys() and 0 <= len(first) - len(second) <= 2
     assert (first | second).keys() == whole.keys()
     np.testing.assert_allclose([(first | second)[key] for key in whole], [*whole.values()])
@@ -138,12 +138,12 @@ def test_it_runs_on_the_published_layout(quick, tmp_path):
 
 
 def test_it_drives_the_real_routes(data, tmp_path):
-    sources = trips.simulated(tmp_path, data / "aachen-routes", 0, quick=False)
-    assert [sources[f"trip{n}"].conditions.dim for n in range(3)] == [False, False, True]
-    assert len({source.key for source in sources.values()}) == len(sources)
+    made = sources.simulated(tmp_path, data / "aachen-routes", 0, quick=False)
+    assert [made[f"trip{n}"].conditions.dim for n in range(3)] == [False, False, True]
+    assert len({source.key for source in made.values()}) == len(made)
     reproduce(tmp_path, routes=data / "aachen-routes", quick=True, only=["samples"])
     driven = spikeplace.read_poses(tmp_path / "trips" / "trip0" / "poses.csv")
-    assert np.hypot(*(sources["trip0"].route.xy - driven.xy[-1]).T).min() < 0.01
+    assert np.hypot(*(made["trip0"].route.xy - driven.xy[-1]).T).min() < 0.01
 
 
 def test_wrong_input_is_refused_before_any_work(tmp_path):

@@ -13,10 +13,9 @@ from spikeplace.core.samples import ENTRY, NOTHING, Sample
 from spikeplace.core.settings import Binning, Network
 from spikeplace.mapping.inputs import Trip
 from spikeplace.mapping.trips import TripSamples
-from spikeplace.model.stepwise import stepwise
 from spikeplace.model.vae import Vae
 from spikeplace.runtime.encoders.spiking import SpikingEncoder
-from spikeplace.runtime.kernels.sparse import dense
+from tests.thresholds import following, runtime_spikes
 
 channels = st.lists(st.integers(2, 40), min_size=1, max_size=3).map(tuple)
 
@@ -30,7 +29,7 @@ def both_ways(vae, samples):
     binning = vae.encoder.binning
     runtime = SpikingEncoder(vae.network, binning, vae.weights())
     with torch.no_grad():
-        expected = vae.heads(stepwise(vae.encoder, torch.from_numpy(dense(samples, binning))))[0].numpy()
+        expected = vae.heads(following(vae.encoder, samples, runtime_spikes(vae.encoder, samples)))[0].numpy()
     return np.array([runtime(Sample(0, entries, NOTHING, 0, True)).latents for entries in samples]), expected
 
 
@@ -59,20 +58,27 @@ def test_the_papers_networks_equal_the_recurrence(channels, kernel, size, steps,
     vae.encoder.standardise(samples)
     vae.encoder.convolutions[0].bias.data[0] = 0.3  # fires from the first step on
     got, expected = both_ways(vae, samples)
-    error = np.abs(got - expected).max(axis=1)
-    assert np.median(error) < 1e-3
-    assert error.max() < 0.05  # rounding can tip a neuron that sits on its threshold
+    np.testing.assert_allclose(got, expected, atol=1e-4)
 
 
 def test_trained_weights_equal_the_recurrence(site, trips):
     preset = site.preset
-    survey = TripSamples([Trip(spikeplace.read(trips["second"].events), None)], preset.binning)
+    samples = TripSamples([Trip(spikeplace.read(trips["second"].events), None)], preset.binning)
     vae = Vae.from_weights(preset.network, preset.binning, len(site.cells), site.weights)
-    got, expected = both_ways(vae, [sample.entries for sample in survey][::4])
+    got, expected = both_ways(vae, [sample.entries for sample in samples][::4])
     assert expected.std(axis=0).max() > 0.3
-    error = np.abs(got - expected).max(axis=1)
-    assert np.median(error) < 1e-4
-    assert error.max() < 0.2  # rounding can tip a neuron that sits on its threshold
+    np.testing.assert_allclose(got, expected, atol=1e-4)
+
+
+def test_a_wrong_spike_away_from_the_threshold_is_not_allowed_for():
+    torch.manual_seed(0)
+    binning = Binning(8, 2)
+    encoder = Vae(Network("integrate", (4,), 2, ((2, 2, 2),)), binning, 4).encoder
+    samples = [random_entries(np.random.default_rng(0), binning)]
+    spikes = runtime_spikes(encoder, samples)
+    spikes[0][0, 1, 2, 3, 3] ^= 1
+    with pytest.raises(AssertionError, match="layer 0 differs at step 1"):
+        following(encoder, samples, spikes)
 
 
 @pytest.mark.skipif("NUMBA_CPU_NAME" in os.environ, reason="this is that run")

@@ -29,6 +29,6 @@ with training_device(0) as device:
         module.eval()  # batch norm by its running statistics
         return module([samples[index] for index in batch], torch.from_numpy(batch), positions[batch])
 
-    optimise(objective.Objective(vae, schedule, 1, device), step, len(samples), schedule, 0)
+    optimise(objective.IntegrateObjective(vae, schedule, 1, device), step, len(samples), schedule, 0)
     if not torch.distributed.is_initialized() or torch.distributed.get_rank() == 0:
         torch.save({name: value.grad.cpu() for name, value in vae.named_parameters()}, sys.argv[1])

@@ -73,9 +73,9 @@ def _rescale(weights: np.ndarray) -> None:
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def simulate(sources: np.ndarray, per_step: np.ndarray, network: Circuit, learn: bool) -> np.ndarray:
+def simulate(sources: np.ndarray, per_step: np.ndarray, circuit: Circuit, learn: bool) -> np.ndarray:
     """`sources` lists the inputs that spike, in order of time; `per_step` of them fall in each step."""
-    weights, delay_steps, raised_mv = network
+    weights, delay_steps, raised_mv = circuit
     inputs, neurons = weights.shape
     v, partner_v = np.full(neurons, REST_MV, f32), np.full(neurons, INHIBITORY_REST_MV, f32)
     excitation, inhibition, partner_excitation = (

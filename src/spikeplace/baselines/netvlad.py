@@ -61,22 +61,22 @@ def fit(
 ) -> dict[str, np.ndarray]:
     chosen = np.arange(0, len(store), np.clip(len(store) // MIN_FRAMES, 1, MAX_STRIDE))
     with safe_open(download_vgg16(), "pt") as file, training_device(seed) as device:
-        network = NetVlad()
-        network.features.load_state_dict(
-            {name: file.get_tensor(f"features.{name}") for name in network.features.state_dict()}
+        module = NetVlad()
+        module.features.load_state_dict(
+            {name: file.get_tensor(f"features.{name}") for name in module.features.state_dict()}
         )
-        network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         parts = []
         with torch.no_grad(), progress("VGG16's frozen layers", len(chosen)) as report:
             for start in range(0, len(chosen), schedule.batch):
                 batch = chosen[start : start + schedule.batch]
                 samples = torch.from_numpy(dense([store[index] for index in batch], binning))
-                parts.append(network.early(samples.to(device)))
+                parts.append(module.early(samples.to(device)))
                 report(start + len(batch))
         cached, labels = torch.cat(parts), torch.from_numpy(cells[chosen]).to(device)
-        late = network.features[FROZEN:]
-        learn_cells(late, network.pool, lambda batch: cached[batch], labels, schedule, seed, checkpoint)
-    return weights_of(network)
+        late = module.features[FROZEN:]
+        learn_cells(late, module.pool, lambda batch: cached[batch], labels, schedule, seed, checkpoint)
+    return weights_of(module)
 
 
 def download_vgg16() -> str:

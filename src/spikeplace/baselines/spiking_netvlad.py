@@ -71,11 +71,11 @@ def fit(
         return torch.from_numpy(dense([store[index] for index in batch], binning)).to(device)
 
     with training_device(seed) as device:
-        network = SpikingNetVlad()
-        network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        module = SpikingNetVlad()
+        module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         labels = torch.from_numpy(cells).to(device)
-        learn_cells(network.layers, network.pool, samples, labels, schedule, seed, checkpoint)
-    return weights_of(network)
+        learn_cells(module.layers, module.pool, samples, labels, schedule, seed, checkpoint)
+    return weights_of(module)
 
 
 def weight_shapes(binning: Binning) -> dict[str, tuple[int, ...]]:

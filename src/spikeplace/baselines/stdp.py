@@ -62,7 +62,7 @@ def fit(
     The places are equal runs of consecutive samples, not cells: a cell is seen from every heading.
     """
     rng, samples = np.random.default_rng(seed), len(store)
-    network, trained = Circuit.random(binning.size**2, rng), np.zeros((NEURONS, PLACES), np.float32)
+    circuit, trained = Circuit.random(binning.size**2, rng), np.zeros((NEURONS, PLACES), np.float32)
 
     def passes(presentations: int) -> np.ndarray:
         return np.concatenate([rng.permutation(samples) for _ in range(0, presentations, samples)])
@@ -71,11 +71,11 @@ def fit(
     with progress("training", len(learnt) + len(recorded)) as report:
         for done, index in enumerate(np.r_[learnt, recorded].tolist()):
             learn = done < len(learnt)
-            spikes = network.present(input_rates_hz(store[index], binning), rng, learn)
+            spikes = circuit.present(input_rates_hz(store[index], binning), rng, learn)
             if not learn:
                 trained[:, index * PLACES // samples] += spikes
             report(done + 1, f"{spikes.sum():.0f} spikes a picture")
-    parts = (part.astype(np.float32) for part in (*network, trained))
+    parts = (part.astype(np.float32) for part in (*circuit, trained))
     return dict(zip(weight_shapes(binning), parts, strict=True))
 
 
@@ -90,13 +90,13 @@ def weight_shapes(binning: Binning) -> dict[str, tuple[int, ...]]:
 
 def make_encoder(binning: Binning, weights: Weights) -> Encoder:
     synapses, delay_steps, raised_mv, trained = (weights[name].copy() for name in weight_shapes(binning))
-    network = Circuit(synapses, delay_steps.astype(np.uint8), raised_mv)
+    circuit = Circuit(synapses, delay_steps.astype(np.uint8), raised_mv)
     scores = Assignment(trained)
 
     def encode(sample: Sample) -> Encoding:
         # The picture seeds its own spikes: repeatable in any order, yet no two pictures share their noise.
         rng = np.random.default_rng(zlib.crc32(sample.entries.tobytes()))
-        spikes = network.present(input_rates_hz(sample.entries, binning), rng, learn=False)
+        spikes = circuit.present(input_rates_hz(sample.entries, binning), rng, learn=False)
         return Encoding(features=scores(spikes))
 
     return encode

@@ -77,8 +77,8 @@ def learn_cells(
     optimise(nn.Sequential(layers, pool, head), step, len(labels), schedule, seed, groups, checkpoint)
 
 
-def weights_of(network: nn.Module) -> dict[str, np.ndarray]:
-    return {name: value.cpu().contiguous().numpy() for name, value in _state(network).items()}
+def weights_of(module: nn.Module) -> dict[str, np.ndarray]:
+    return {name: value.cpu().contiguous().numpy() for name, value in _state(module).items()}
 
 
 def shapes_of(build: Callable[[], nn.Module]) -> dict[str, tuple[int, ...]]:
@@ -87,21 +87,21 @@ def shapes_of(build: Callable[[], nn.Module]) -> dict[str, tuple[int, ...]]:
 
 
 def encoder_of(build: Callable[[], nn.Module], binning: Binning, weights: Weights) -> Encoder:
-    """`build` makes a network that takes samples [batch, steps, height, width, 2]."""
+    """`build` makes a module that takes samples [batch, steps, height, width, 2]."""
     with torch.device("meta"):  # no time and no random numbers go into weights that are replaced
-        network = build()
+        module = build()
     state = {name.removeprefix("encoder."): torch.tensor(value) for name, value in weights.items()}
-    network.load_state_dict(state, assign=True)
-    network.eval().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    module.load_state_dict(state, assign=True)
+    module.eval().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     @torch.inference_mode()
     def encode(sample: Sample) -> Encoding:
-        return Encoding(features=network(torch.from_numpy(dense([sample.entries], binning)))[0].numpy())
+        return Encoding(features=module(torch.from_numpy(dense([sample.entries], binning)))[0].numpy())
 
     return encode
 
 
-def _state(network: nn.Module) -> dict[str, Tensor]:
+def _state(module: nn.Module) -> dict[str, Tensor]:
     """Without batch norm's count of batches, which is no weight."""
-    state = network.state_dict(prefix="encoder.")
+    state = module.state_dict(prefix="encoder.")
     return {name: value for name, value in state.items() if value.is_floating_point()}

@@ -8,11 +8,12 @@ import numpy as np
 
 from spikeplace.core.events import Frame, Recording
 from spikeplace.core.files import replacing
+from spikeplace.core.settings import SAMPLE_US
+from spikeplace.core.thinning import Thinned
 from spikeplace.io.streams import blaming
 from spikeplace.runtime.binning.hot_pixels import PixelCounter
 from spikeplace.runtime.binning.windows import Window, Windower
 
-WINDOW_US = 100_000
 SNAPSHOTS = 4
 
 
@@ -21,23 +22,21 @@ class Scan:
 
     def __init__(self, recording: Recording) -> None:
         self.recording = recording
-        self.period_us = recording.frame_us or WINDOW_US
+        self.period_us = recording.frame_us or SAMPLE_US
         self.events = self.on_events = 0
         self.windower = Windower(self.period_us, recording.sensor, str(recording.path))
         self.pixels = PixelCounter(recording.sensor)
         self.segments_us: list[list[int]] = []  # the first and last time of each
-        self.snapshots: list[tuple[int, np.ndarray]] = []  # a window's number, and its counts by pixel
+        snapshots: Thinned[np.ndarray] = Thinned(2 * SNAPSHOTS)
         rows: list[tuple[float, float]] = []
-        stride = 1
         for number, window in enumerate(self._windows()):
             self.pixels.add(window)
             rows.append(((window.start_us + window.period_us / 2) / 1e6, self._note(window)))
-            if number % stride == 0:  # the length is not known yet, so they are thinned as it grows
+            if snapshots.wants(number):
                 alone = PixelCounter(recording.sensor)
                 alone.add(window)
-                self.snapshots.append((number, alone.counts))
-                if len(self.snapshots) > 2 * SNAPSHOTS:
-                    self.snapshots, stride = self.snapshots[::2], 2 * stride
+                snapshots.offer(number, alone.counts)
+        self.snapshots = list(snapshots.items.items())  # a window's number, and its counts by pixel
         self.t, self.counts = np.array(rows).reshape(-1, 2).T
 
     def figures(self) -> dict[str, Any]:

@@ -79,7 +79,7 @@ def numbers(text: str | None, flag: str, form: str, kind: Callable[[str], Any]) 
 
 def check_output(output: Path, inputs: Iterable[Path | None]) -> None:
     """Refuse, before any long work, an output that cannot be written or that is one of the inputs."""
-    from spikeplace.io.events.recordings import TRIP_EVENTS
+    from spikeplace.io.simulated import TRIP_EVENTS
 
     files = [file for path in inputs if path for file in (path, path / TRIP_EVENTS) if file.exists()]
     if output.exists() and any(map(output.samefile, files)):

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from spikeplace.core.errors import SpikeplaceError
 
+SAMPLE_US = 100_000
 SYNAPSE_DECAY = 0.97
 MEMBRANE_DECAY = 0.99
 THRESHOLD = 1.0
@@ -19,7 +20,7 @@ class Binning:
 
     size: int
     steps: int
-    sample_us: int = 100_000
+    sample_us: int = SAMPLE_US
     crop: bool = False  # the central square instead of the whole sensor
     pictures: bool = False  # grey camera frames instead of events
 

@@ -1,20 +1,14 @@
 """What the trained VAE's guide, latents and decoder make of a trial's samples."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from spikeplace.core.errors import SpikeplaceError
-from spikeplace.core.site import SiteData
 from spikeplace.evaluation import probes
+from spikeplace.evaluation.guide import vae_of
 from spikeplace.evaluation.metrics import Figures
-from spikeplace.model.vae import Vae
-from spikeplace.runtime.kernels.sparse import dense
-from spikeplace.training.objective import count_frame, filtered_frame
-
-if TYPE_CHECKING:
-    from spikeplace.evaluation.trial import Trial
+from spikeplace.evaluation.trial import Trial
 
 MIN_SAMPLES = 12
 PROBED_SAMPLES = 2000
@@ -32,17 +26,9 @@ class Latents(NamedTuple):
     figures: Figures
 
 
-def guide_cells(site: SiteData, heads: np.ndarray) -> np.ndarray:
-    vae = _vae(site)
-    if vae.excitation is None:
-        raise SpikeplaceError("an unguided model names no cells; use the cell of its fix")
-    with torch.no_grad():
-        return vae.excitation(torch.from_numpy(heads[:, : vae.network.place_latents])).argmax(dim=1).numpy()
-
-
-def study(trial: "Trial") -> Latents | None:
+def study(trial: Trial) -> Latents | None:
     """None where the model is no VAE, or too few samples show a scene."""
-    network, (rows, heads) = trial.site.preset.network, trial.noted(trial.run.notes.heads)
+    network, (rows, heads) = trial.site.preset.network, trial.noted(trial.replay.notes.heads)
     if network is None or len(rows) < MIN_SAMPLES:
         return None
     means, log_variances = np.split(heads, 2, axis=1)
@@ -59,12 +45,6 @@ def study(trial: "Trial") -> Latents | None:
         "reconstruction": explained,
     }
     return Latents(rows, means, parts, frames, figures)
-
-
-def _vae(site: SiteData) -> Vae:
-    if site.preset.network is None:
-        raise SpikeplaceError(f"the {site.preset.name} preset is no VAE")
-    return Vae.from_weights(site.preset.network, site.preset.binning, len(site.cells), site.weights)
 
 
 def _probes(
@@ -89,15 +69,15 @@ def _probes(
 
 @torch.no_grad()
 def _reconstruct(
-    trial: "Trial", usual: np.ndarray, parts: dict[str, slice]
+    trial: Trial, usual: np.ndarray, parts: dict[str, slice]
 ) -> tuple[dict[str, np.ndarray], Figures]:
     """Decode each part with the other latents held at their mean, and give the variance that it explains."""
-    notes, vae = trial.run.notes, _vae(trial.site)
+    notes, vae = trial.replay.notes, vae_of(trial.site)
     numbers = trial.scored[trial.rows_of(notes.entries.items)]
     if len(numbers) < 2:
         return {}, {}
     means = np.array([notes.heads[number][: len(usual)] for number in numbers])
-    frames = {"events": _targets(vae, [notes.entries.items[number] for number in numbers])}
+    frames = {"events": vae.encoder.event_frame([notes.entries.items[number] for number in numbers]).numpy()}
     variance, explained = max(float(frames["events"].var(axis=0).mean()), 1e-20), {}
     for name, part in parts.items():
         latents = np.tile(usual, (len(means), 1))
@@ -106,11 +86,3 @@ def _reconstruct(
         explained[name] = 1 - float(np.square(frames[name] - frames["events"]).mean()) / variance
     shown = ((np.arange(SHOWN_FRAMES) + 0.5) * len(numbers) / SHOWN_FRAMES).astype(int)
     return {name: values[shown] for name, values in frames.items()}, explained
-
-
-def _targets(vae: Vae, samples: list[np.ndarray]) -> np.ndarray:
-    """The frames [n, 2, height, width] that the decoder was trained to give."""
-    binning = vae.encoder.binning
-    if vae.network.neuron == "integrate":
-        return count_frame(torch.from_numpy(dense(samples, binning)), vae.network.decoded_size).numpy()
-    return filtered_frame(samples, binning).numpy()

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from spikeplace.core.poses import Poses
 from spikeplace.core.samples import Fix
 from spikeplace.core.settings import MatcherName
 from spikeplace.core.site import SiteData
+from spikeplace.core.thinning import Thinned
 from spikeplace.runtime.localizer import Localizer, Observation
 from spikeplace.runtime.places.codes import make_coder
 from spikeplace.runtime.places.sequences import SequenceMatcher
@@ -19,8 +20,6 @@ from spikeplace.runtime.places.sequences import SequenceMatcher
 RANKS = 10
 GLIMPSES = 600  # samples whose code and similarities are kept, and places that they are kept for
 FRAMES = 128  # samples that are kept whole
-
-T = TypeVar("T")
 
 
 class Fixes(NamedTuple):
@@ -53,21 +52,6 @@ class Variant(NamedTuple):
 
     site: SiteData
     sequence: int
-
-
-class Thinned(Generic[T]):
-    """Evenly spaced items of a stream of unknown length, by sample number: over half of `limit`, or all."""
-
-    def __init__(self, limit: int) -> None:
-        self.items: dict[int, T] = {}
-        self._limit, self._stride = limit, 1
-
-    def offer(self, number: int, item: T) -> None:
-        if number % self._stride == 0:
-            self.items[number] = item
-        if len(self.items) > self._limit:
-            self._stride *= 2
-            self.items = {n: kept for n, kept in self.items.items() if n % self._stride == 0}
 
 
 class Notes:

@@ -1,4 +1,4 @@
-"""A run beside its true poses: which samples count, and their figures."""
+"""A replay beside its true poses: which samples count, and their figures."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -45,10 +45,10 @@ def choose_room(site: SiteData, room: str | None, name: object) -> str:
 class Trial:
     """Every array has a row for each scored sample: those taken in motion."""
 
-    def __init__(self, run: Replay, poses: Poses, tolerance: float, room: str = "") -> None:
-        self.run, self.site, self.tolerance, self.room = run, run.site, tolerance, room
-        t, path = run.fixes.t, run.recording.path
-        if not run.site.metric and np.ptp(poses.xy[:, 1]):
+    def __init__(self, replay: Replay, poses: Poses, tolerance: float, room: str = "") -> None:
+        self.replay, self.site, self.tolerance, self.room = replay, replay.site, tolerance, room
+        t, path = replay.fixes.t, replay.recording.path
+        if not replay.site.metric and np.ptp(poses.xy[:, 1]):
             raise SpikeplaceError(
                 f"{poses.source}: has positions, and the map's x is seconds; make the map with --poses"
             )
@@ -60,7 +60,7 @@ class Trial:
                 f"{poses.source}: the poses ({poses.t[0]:.2f} to {poses.t[-1]:.2f} s) show motion during"
                 f" none of the {len(t)} samples of {path}; give this trip's own poses"
             )
-        self.fixes = run.fixes.take(self.scored)
+        self.fixes = replay.fixes.take(self.scored)
         self.truth, self.true_yaw = poses.xy_at(self.fixes.t), poses.yaw_at(self.fixes.t)
         self.errors = self._errors(self.fixes)
 
@@ -73,7 +73,7 @@ class Trial:
         self.true_cells = self.cells.of(self.truth)
 
     def rows_of(self, numbers: Iterable[int]) -> np.ndarray:
-        """The rows of these samples of the run, leaving out any that is not scored."""
+        """The rows of these samples of the replay, leaving out any that is not scored."""
         return np.flatnonzero(np.isin(self.scored, list(numbers)))
 
     def noted(self, notes: dict[int, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
@@ -85,22 +85,22 @@ class Trial:
     def seen_trip(self) -> bool:
         """Whether the recording was trained on or mapped."""
         seen = {*self.site.trained_on, *(trip.fingerprint for trip in self.site.trips)}
-        return fingerprint(self.run.recording) in seen
+        return fingerprint(self.replay.recording) in seen
 
     @cached_property
     def answered_cells(self) -> np.ndarray:
         """The excitation guide's cell, or else the fix's; -1 where there is no answer."""
         if not self.guided:
             return self._cells_of(self.fixes)
-        from spikeplace.evaluation.latents import guide_cells
+        from spikeplace.evaluation.guide import guide_cells  # imports torch
 
-        cells, (rows, heads) = np.full(len(self.scored), -1), self.noted(self.run.notes.heads)
+        cells, (rows, heads) = np.full(len(self.scored), -1), self.noted(self.replay.notes.heads)
         if len(rows):
             cells[rows] = guide_cells(self.site, heads)
         return cells
 
     def figures(self) -> Figures:
-        cost_ms = 1000 * self.run.cost_s[self.scored]
+        cost_ms = 1000 * self.replay.cost_s[self.scored]
         return self._matched(self.fixes) | {
             **self._retrieval(),
             "cell_accuracy": float((self.answered_cells == self.true_cells).mean()),
@@ -113,7 +113,7 @@ class Trial:
 
     def variant(self, name: str) -> Figures:
         """Only the figures that depend on the matcher."""
-        return self._matched(self.run.variants[name].take(self.scored))
+        return self._matched(self.replay.variants[name].take(self.scored))
 
     def chance(self) -> Figures:
         places, total = self.site.places.xy[self.in_room], len(self.in_room)
@@ -132,13 +132,13 @@ class Trial:
         return np.where(self._answered(fixes), self.cells.of(np.nan_to_num(fixes.xy)), -1)
 
     def _retrieval(self) -> Figures:
-        site, ranked = self.site, np.array(self.run.notes.ranked)[self.scored]
+        site, ranked = self.site, np.array(self.replay.notes.ranked)[self.scored]
         distances = np.linalg.norm(site.places.xy[ranked] - self.truth[:, None], axis=2)
         distances[(ranked < 0) | ~self.in_room[ranked]] = np.inf
         return metrics.recall_at(distances, self.tolerance)
 
     def _matched(self, fixes: Fixes) -> Figures:
-        errors, known, period_s = self._errors(fixes), fixes.known, self.run.period_s
+        errors, known, period_s = self._errors(fixes), fixes.known, self.replay.period_s
         right = metrics.within(errors, self.tolerance)
         precision, recall = metrics.precision_recall(right, known, fixes.confidence)
         shown = np.unique(np.linspace(0, len(recall) - 1, min(CURVE_POINTS, len(recall)), dtype=int))

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.events import Recording
 from spikeplace.core.site import SiteData
-from spikeplace.export.layers import Layer, layers_of, network_of, quantised, require_integrate
+from spikeplace.export.layers import ExportedLayer, layers_of, network_of, quantised, require_integrate
 from spikeplace.runtime.binning import Binner
 from spikeplace.runtime.binning.windows import windows
 from spikeplace.runtime.encoders.integrate import IntegrateLayers
@@ -42,7 +42,7 @@ def measure(site: SiteData, recording: Recording, int8: bool = False) -> Activit
     return Activity(np.array(counts), np.array(states) if int8 else None)
 
 
-def _widest_state(layer: Layer, inputs: np.ndarray, spikes: np.ndarray, steps: int) -> float:
+def _widest_state(layer: ExportedLayer, inputs: np.ndarray, spikes: np.ndarray, steps: int) -> float:
     """The runtime keeps no potentials, so they are summed again between its spikes."""
     channels, _, kernel, _ = layer.weight.shape
     padding = (kernel - 1) // 2

@@ -5,7 +5,7 @@ from typing import Any
 from spikeplace.core.events import Recording
 from spikeplace.core.site import SiteData
 from spikeplace.export.activity import measure
-from spikeplace.export.layers import MAX_STATE, layers_of, network_of
+from spikeplace.export.layers import MAX_STATE, layers_of, neuron_of
 from spikeplace.export.speck import KI, fit_speck
 
 LOIHI2_NEURONS = 1 << 20
@@ -20,19 +20,21 @@ ON_THE_HOST = (
     "matching",
 )
 
-Report = dict[str, Any]
+ChipReport = dict[str, Any]
 
 
-def chip_report(site: SiteData, recording: Recording | None = None, int8: bool = False) -> Report:
+def chip_report(site: SiteData, recording: Recording | None = None, int8: bool = False) -> ChipReport:
     """Sizes and fit, and with a recording the mean activity of a sample.
 
     Every input event and spike counts its whole fan-out, even at a border, where it reaches fewer.
     """
-    integrate, layers = network_of(site).neuron == "integrate", layers_of(site, int8)
-    stride = 2 if integrate else 1
+    neuron, layers = neuron_of(site), layers_of(site, int8)
+    stride = neuron.stride
     speck = fit_speck(layers[:-1], stride)
-    faults = ([] if integrate else ["it has neither max pooling nor neurons without a reset"]) + speck.faults
-    rows: list[Report] = []
+    faults = [f"it cannot express the network's {neuron.beyond_chips}"] * bool(
+        neuron.beyond_chips
+    ) + speck.faults
+    rows: list[ChipReport] = []
     for number, layer in enumerate(layers, 1):
         readout = layer is layers[-1]
         neurons = len(layer.bias) * (1 if readout else (layer.size // stride) ** 2)
@@ -48,7 +50,7 @@ def chip_report(site: SiteData, recording: Recording | None = None, int8: bool =
     for row, need in zip(rows, speck.needs, strict=False):
         row |= {"kernel_memory": need.kernel, "neuron_memory": need.neuron}
 
-    report: Report = {"preset": site.preset.name, "int8": int8, "layers": rows}
+    report: ChipReport = {"preset": site.preset.name, "int8": int8, "layers": rows}
     report |= {key: sum(row[key] for row in rows) for key in ("neurons", "weights", "synapses")}
     if recording:
         counts, states = measure(site, recording, int8)
@@ -73,11 +75,11 @@ def chip_report(site: SiteData, recording: Recording | None = None, int8: bool =
     return report | {
         "speck": {"fits": not faults, "cores": [] if faults else list(speck.cores), "faults": faults},
         "loihi2": {"fits": report["neurons"] <= LOIHI2_NEURONS, "share": report["neurons"] / LOIHI2_NEURONS},
-        "on_the_host": list(ON_THE_HOST if integrate else (ON_THE_HOST[0], ON_THE_HOST[-1])),
+        "on_the_host": list((ON_THE_HOST[0], ON_THE_HOST[-1]) if neuron.beyond_chips else ON_THE_HOST),
     }
 
 
-def as_text(report: Report) -> str:
+def as_text(report: ChipReport) -> str:
     rows, speck, loihi = report["layers"], report["speck"], report["loihi2"]
     lines = [f"{'layer':14}" + "".join(f"{row['layer']:>12}" for row in rows)]
     for key in list(rows[0])[1:]:
@@ -107,7 +109,7 @@ def as_text(report: Report) -> str:
     return "\n".join(lines)
 
 
-def _cell(row: Report, key: str) -> str:
+def _cell(row: ChipReport, key: str) -> str:
     if key not in row:
         return ""
     return f"{row[key] / KI:g} Ki" if key.endswith("memory") else f"{row[key]:,}"

@@ -8,7 +8,7 @@ from spikeplace.core.errors import import_extra
 from spikeplace.core.files import PathLike, replacing
 from spikeplace.core.settings import HEAD_SLOPE, THRESHOLD
 from spikeplace.core.site import SiteData
-from spikeplace.export.layers import Layer, layers_of, network_of
+from spikeplace.export.layers import ExportedLayer, layers_of, network_of
 from spikeplace.runtime.encoders.paper_layers import filter_matrix
 
 OPSET, IR_VERSION = 17, 8  # of 2022, which the runtimes on older robots read
@@ -22,6 +22,7 @@ class Graph:
         self.onnx = import_extra("onnx", "export", "ONNX export")
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
+        self.outputs: dict[str, tuple[int, ...]] = {}  # their shapes, without the batch
 
     def __call__(self, op: str, *inputs: Any, name: str = "", **attributes: Any) -> str:
         name = name or f"{op}{len(self.nodes)}"
@@ -43,13 +44,9 @@ def write_onnx(site: SiteData, path: PathLike) -> None:
     """
     network, binning, weights, graph = network_of(site), site.preset.binning, site.weights, Graph()
     *convolutions, readout = layers_of(site)
-    outputs: dict[str, tuple[int, ...]] = {"latents": (network.latents,), "readout": (network.features,)}
+    graph.outputs = {"latents": (network.latents,), "readout": (network.features,)}
     x = graph("Transpose", "samples", perm=[0, 1, 4, 2, 3])
-    if network.neuron == "integrate":
-        activity = _integrate(graph, x, convolutions, binning.steps)
-        outputs["first_spikes"] = (binning.size // 2, binning.size // 2, network.channels[0])
-    else:
-        activity = _filtered(graph, x, convolutions, binning.steps)
+    activity = _NEURONS[network.neuron](graph, x, convolutions, binning.steps)
     flat = graph("Flatten", graph("Transpose", activity, perm=[0, 2, 3, 1]))
     features = graph("Gemm", flat, readout.weight.T, weights[f"{readout.name}.bias"], name="readout")
     hidden = graph("LeakyRelu", features, alpha=HEAD_SLOPE)
@@ -58,7 +55,9 @@ def write_onnx(site: SiteData, path: PathLike) -> None:
     helper = graph.onnx.helper
     samples, *results = (
         helper.make_tensor_value_info(name, FLOAT, ["batch", *shape])
-        for name, shape in ({"samples": (binning.steps, binning.size, binning.size, 2)} | outputs).items()
+        for name, shape in (
+            {"samples": (binning.steps, binning.size, binning.size, 2)} | graph.outputs
+        ).items()
     )
     model = helper.make_model(
         helper.make_graph(graph.nodes, site.preset.name, [samples], results, graph.constants),
@@ -70,12 +69,12 @@ def write_onnx(site: SiteData, path: PathLike) -> None:
         temporary.write_bytes(model.SerializeToString())
 
 
-def _convolve(graph: Graph, x: str, layer: Layer, stride: int) -> str:
+def _convolve(graph: Graph, x: str, layer: ExportedLayer, stride: int) -> str:
     padding = (layer.weight.shape[-1] - 1) // 2
     return graph("Conv", x, layer.weight, layer.bias, strides=[stride] * 2, pads=[padding] * 4)
 
 
-def _integrate(graph: Graph, x: str, layers: list[Layer], steps: int) -> str:
+def _integrate(graph: Graph, x: str, layers: list[ExportedLayer], steps: int) -> str:
     """The last layer's spike counts. Resets tie each step to the one before, so steps are unrolled."""
     x = graph("Div", x, graph("Max", graph("ReduceMean", x, axes=[1, 2, 3, 4]), 1e-20))
     for layer in layers:
@@ -92,10 +91,11 @@ def _integrate(graph: Graph, x: str, layers: list[Layer], steps: int) -> str:
         x = graph("Cast", graph("Concat", *fired, axis=1), to=FLOAT)
         if layer is layers[0]:
             graph("Transpose", graph("ReduceSum", x, [1], keepdims=0), perm=[0, 2, 3, 1], name="first_spikes")
+            graph.outputs["first_spikes"] = (layer.size // 2, layer.size // 2, len(layer.bias))
     return graph("ReduceSum", x, [1], keepdims=0)
 
 
-def _filtered(graph: Graph, x: str, layers: list[Layer], steps: int) -> str:
+def _filtered(graph: Graph, x: str, layers: list[ExportedLayer], steps: int) -> str:
     """The last layer's filtered spikes at the last step. The filters are one matrix over time."""
 
     def filtered(x: str, matrix: np.ndarray, channels: int, size: int) -> str:
@@ -108,3 +108,6 @@ def _filtered(graph: Graph, x: str, layers: list[Layer], steps: int) -> str:
         pooled = graph("MaxPool", potentials, kernel_shape=[2, 2], strides=[2, 2])
         x = graph("Cast", graph("Greater", pooled, 0.0), to=FLOAT)
     return filtered(x, matrix[-1:], len(layers[-1].bias), layers[-1].size // 2)
+
+
+_NEURONS = {"integrate": _integrate, "filtered": _filtered}

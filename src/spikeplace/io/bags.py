@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from spikeplace.core.errors import import_extra
-from spikeplace.io.events.images import listed
+from spikeplace.io.folders import listed
 from spikeplace.io.streams import DamageError, blaming, say_cut, zero_tail
 
 MAX_RECORD_BYTES = 1 << 28

@@ -10,7 +10,7 @@ from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.events import Frame, Recording
 from spikeplace.core.poses import Poses, wrapped
 from spikeplace.core.samples import Sample
-from spikeplace.core.settings import Binning
+from spikeplace.core.settings import SAMPLE_US, Binning
 from spikeplace.core.site import Places
 from spikeplace.mapping.inputs import Trip
 from spikeplace.runtime.binning import Binner
@@ -49,7 +49,7 @@ def _usual(travel: np.ndarray) -> float:
 def fingerprint(recording: Recording) -> str:
     """A digest of how a recording begins, whatever its name, format and packets."""
     digest = hashlib.sha256()
-    for _, window in zip(range(20), windows(recording, 100_000), strict=False):
+    for _, window in zip(range(20), windows(recording, SAMPLE_US), strict=False):
         data = window.data
         digest.update(
             (data.pixels.astype(np.float32) if isinstance(data, Frame) else np.sort(data["t"])).tobytes()

@@ -1,21 +1,27 @@
-"""The spiking encoder. Tensors are channels-last: [batch, steps, height, width, channels]."""
+"""The spiking encoder in PyTorch. Tensors are channels-last: [batch, steps, height, width, channels]."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import adaptive_avg_pool2d
 from torch.nn.utils import fuse_conv_bn_eval
 
 from spikeplace.core.settings import Binning, Network
-from spikeplace.model.lowrank import PaperLayers
+from spikeplace.model.lowrank import LowRankLayers
 from spikeplace.model.neurons import IntegrateAndFire
 from spikeplace.runtime.encoders.paper_layers import filter_matrix
 from spikeplace.runtime.kernels.sparse import dense
 
 START_BIAS = -0.2  # a layer without input stays silent
 CENTRING_MOMENTUM = 0.1
+FRAME_GAIN = 50  # the time filters shrink the input, and the decoder learns better near 1
+
+Samples = Any  # a tensor [batch, steps, height, width, 2], or a list of samples as sparse entries
 
 
 class Centring(nn.Module):
@@ -33,7 +39,7 @@ class Centring(nn.Module):
             common = x.mean(dim=0)
             self.mean.lerp_(common.detach(), self.momentum)
             self.momentum = CENTRING_MOMENTUM
-            x = x - (common - common.detach())  # nothing is gained by moving all samples alike
+            x = x - (common - common.detach())  # removes the gradient that would shift the whole batch
         return x - self.mean
 
 
@@ -46,68 +52,114 @@ def standardise_linear(layer: nn.Linear, inputs: Tensor) -> Tensor:
     return layer(inputs)
 
 
-class Encoder(nn.Module):
-    """Spiking convolutions and a linear readout. With `norm` it has aids to training, until `fold`."""
+class EncoderModule(nn.Module, ABC):
+    """Spiking convolutions and a linear readout: a subclass for each neuron of `core.settings.Network`.
+
+    With `norm` it has normalising layers that help training, until `fold` merges them into the weights.
+    """
+
+    convolutions: nn.ModuleList
+    readout: nn.Linear
 
     def __init__(self, network: Network, binning: Binning, norm: bool = False) -> None:
         super().__init__()
         self.network, self.binning = network, binning
-        stride = 2 if network.neuron == "integrate" else 1
-        batch_norm = norm and network.neuron == "integrate"
-        self.convolutions = nn.ModuleList(
-            nn.Conv2d(inputs, outputs, network.kernel, stride, network.padding, bias=not batch_norm)
-            for inputs, outputs in pairwise((2, *network.channels))
+
+    @abstractmethod
+    def forward(self, samples: Samples) -> tuple[Tensor, list[Tensor]]:
+        """The readout [batch, features], and the spikes of each layer whose activity is penalised."""
+
+    @abstractmethod
+    def event_frame(self, samples: Samples) -> Tensor:
+        """The picture [batch, 2, height, width] of each sample that the decoder learns to give."""
+
+    @abstractmethod
+    def fold(self) -> None:
+        """Leave a plain spiking network that computes the same."""
+
+    def _convolutions(self, stride: int, bias: bool) -> nn.ModuleList:
+        return nn.ModuleList(
+            nn.Conv2d(inputs, outputs, self.network.kernel, stride, self.network.padding, bias=bias)
+            for inputs, outputs in pairwise((2, *self.network.channels))
         )
-        self.norms = nn.ModuleList(
-            nn.BatchNorm2d(c) if batch_norm else nn.Identity() for c in network.channels
-        )
-        self.centring = (
-            Centring(network.readout_inputs(binning.size)) if norm and not batch_norm else nn.Identity()
-        )
+
+    def _tensor(self, samples: Samples) -> Tensor:
+        return samples if isinstance(samples, Tensor) else torch.from_numpy(dense(samples, self.binning))
+
+
+class IntegrateModule(EncoderModule):
+    """Convolutions of stride 2 into integrate-and-fire neurons, trained with batch norm."""
+
+    def __init__(self, network: Network, binning: Binning, norm: bool = False) -> None:
+        super().__init__(network, binning)
+        self.convolutions = self._convolutions(stride=2, bias=not norm)
+        self.norms = nn.ModuleList(nn.BatchNorm2d(c) if norm else nn.Identity() for c in network.channels)
         self.readout = nn.Linear(network.readout_inputs(binning.size), network.features)
 
-    def spikes(self, samples: Tensor) -> list[Tensor]:
-        """Every integrate-and-fire layer's spikes [steps, batch, height, width, channels]."""
-        gain = 1 / samples.mean(dim=(1, 2, 3, 4), keepdim=True).clamp(min=1e-12)
-        x, layers = (samples * gain).transpose(0, 1), []
+    def forward(self, samples: Samples) -> tuple[Tensor, list[Tensor]]:
+        x = self._tensor(samples)
+        gain = 1 / x.mean(dim=(1, 2, 3, 4), keepdim=True).clamp(min=1e-12)
+        x, spikes = (x * gain).transpose(0, 1), []  # [steps, batch, height, width, channels]
         for convolution, norm in zip(self.convolutions, self.norms, strict=True):
             currents = norm(convolution(x.flatten(0, 1).permute(0, 3, 1, 2)))
             x = IntegrateAndFire.apply(currents.permute(0, 2, 3, 1).unflatten(0, x.shape[:2]))
-            layers.append(x)
-        return layers
+            spikes.append(x)
+        return self.readout(x.sum(dim=0).flatten(1)), spikes
 
-    def forward(self, samples: Tensor | Sequence[np.ndarray]) -> tuple[Tensor, list[Tensor]]:
-        """The readout, and the spikes of any integrate-and-fire layers.
-
-        The paper's layers also take samples as sparse entries, and then run event by event.
-        """
-        if self.network.neuron == "filtered":
-            activity = PaperLayers.apply(samples, self.binning, *self.convolutions.parameters())
-            return self.readout(self.centring(activity.flatten(1))), []
-        layers = self.spikes(torch.as_tensor(samples))
-        return self.readout(layers[-1].sum(dim=0).flatten(1)), layers
-
-    @torch.no_grad()
-    def standardise(self, samples: Sequence[np.ndarray]) -> Tensor:
-        """Start the paper's layers with potentials of unit variance on these samples. Gives the readout."""
-        last_step = filter_matrix(self.binning.steps)[-1:].T.astype(np.float32)
-        x = torch.from_numpy(dense(samples, self.binning, last_step))
-        for depth, layer in enumerate(self.convolutions, 1):
-            weight, bias = layer.parameters()
-            nn.init.orthogonal_(weight)
-            bias.zero_()
-            weight.div_(layer(x[:, 0].permute(0, 3, 1, 2)).std().clamp(min=1e-9))
-            bias.fill_(START_BIAS)
-            x = PaperLayers.apply(samples, self.binning, *self.convolutions[:depth].parameters())
-        return standardise_linear(self.readout, self.centring(x.flatten(1)))
+    def event_frame(self, samples: Samples) -> Tensor:
+        """The square root of the counts, relative to their mean."""
+        counts = self._tensor(samples).sum(dim=1).permute(0, 3, 1, 2)
+        frame = adaptive_avg_pool2d(counts, self.network.decoded_size)
+        return (frame / frame.mean(dim=(1, 2, 3), keepdim=True).clamp(min=1e-12)).sqrt()
 
     def fold(self) -> None:
-        """Fold batch norm and centring into the weights, leaving a plain spiking network."""
         self.eval()
-        if isinstance(self.centring, Centring):
-            self.readout.bias.data -= self.readout.weight.data @ self.centring.mean
-            self.centring = nn.Identity()
         for depth, (convolution, norm) in enumerate(zip(self.convolutions, self.norms, strict=True)):
             if isinstance(convolution, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
                 self.convolutions[depth] = fuse_conv_bn_eval(convolution, norm)
                 self.norms[depth] = nn.Identity()
+
+
+class FilteredModule(EncoderModule):
+    """The paper's layers. Given sparse samples in place of a tensor, they run event by event."""
+
+    def __init__(self, network: Network, binning: Binning, norm: bool = False) -> None:
+        super().__init__(network, binning)
+        self.convolutions = self._convolutions(stride=1, bias=True)
+        self.centring = Centring(network.readout_inputs(binning.size)) if norm else nn.Identity()
+        self.readout = nn.Linear(network.readout_inputs(binning.size), network.features)
+
+    def forward(self, samples: Samples) -> tuple[Tensor, list[Tensor]]:
+        activity = LowRankLayers.apply(samples, self.binning, *self.convolutions.parameters())
+        return self.readout(self.centring(activity.flatten(1))), []
+
+    def event_frame(self, samples: Samples) -> Tensor:
+        """The input as the first layer sees it at the last step."""
+        return self._filtered_input(samples, FRAME_GAIN)
+
+    def fold(self) -> None:
+        self.eval()
+        if isinstance(self.centring, Centring):
+            self.readout.bias.data -= self.readout.weight.data @ self.centring.mean
+            self.centring = nn.Identity()
+
+    @torch.no_grad()
+    def standardise(self, samples: Sequence[np.ndarray]) -> Tensor:
+        """Start each layer with potentials of unit variance on these samples. Gives their readout."""
+        x = self._filtered_input(samples)
+        for depth, layer in enumerate(self.convolutions, 1):
+            weight, bias = layer.parameters()
+            nn.init.orthogonal_(weight)
+            bias.zero_()
+            weight.div_(layer(x).std().clamp(min=1e-9))
+            bias.fill_(START_BIAS)
+            activity = LowRankLayers.apply(samples, self.binning, *self.convolutions[:depth].parameters())
+            x = activity[:, 0].permute(0, 3, 1, 2)
+        return standardise_linear(self.readout, self.centring(activity.flatten(1)))
+
+    def _filtered_input(self, samples: Sequence[np.ndarray], gain: float = 1) -> Tensor:
+        last_step = gain * filter_matrix(self.binning.steps)[-1:].T.astype(np.float32)
+        return torch.from_numpy(dense(samples, self.binning, last_step))[:, 0].permute(0, 3, 1, 2)
+
+
+MODULES: dict[str, type[EncoderModule]] = {"integrate": IntegrateModule, "filtered": FilteredModule}

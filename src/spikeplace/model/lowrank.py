@@ -57,13 +57,13 @@ def factorise(steps: int, depth: int, rank: int) -> list[Factors]:
     return factors
 
 
-Layers = list[tuple[Tensor, Tensor]]
+WeightsAndBiases = list[tuple[Tensor, Tensor]]
 Saved = tuple[list[Tensor], list[Tensor]]
 """Frames [batch, rank, h, w, channels] before each layer and after the last, and each layer's gates
 [batch, h / 2, w / 2, next rank, rank + 1, 4 pooled neurons, channels]."""
 
 
-def _dense_forward(samples: Tensor, layers: Layers, factors: list[Factors]) -> Saved:
+def _dense_forward(samples: Tensor, layers: WeightsAndBiases, factors: list[Factors]) -> Saved:
     def over_time(matrix: np.ndarray, x: Tensor) -> Tensor:
         return (torch.as_tensor(matrix).to(x) @ x.flatten(2)).unflatten(2, x.shape[2:])
 
@@ -84,7 +84,7 @@ def _dense_forward(samples: Tensor, layers: Layers, factors: list[Factors]) -> S
 
 
 def _sparse_forward(
-    samples: Sequence[np.ndarray], binning: Binning, layers: Layers, factors: list[Factors]
+    samples: Sequence[np.ndarray], binning: Binning, layers: WeightsAndBiases, factors: list[Factors]
 ) -> Saved:
     packed = pack_layers(
         [(w.detach().numpy(), b.detach().numpy()) for w, b in layers], binning.size, binning.steps
@@ -114,7 +114,7 @@ def _sparse_forward(
     return [torch.from_numpy(f) for f in frames], unpadded
 
 
-class PaperLayers(torch.autograd.Function):
+class LowRankLayers(torch.autograd.Function):
     """Samples and each layer's weight and bias, to the last spikes as filtered at the last step."""
 
     @staticmethod

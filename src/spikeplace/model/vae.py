@@ -1,14 +1,14 @@
 """The hybrid guided VAE: a spiking encoder, a conventional decoder and two guides."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from spikeplace.core.settings import HEAD_SLOPE, Binning, Network
-from spikeplace.model.encoder import Encoder, standardise_linear
+from spikeplace.model.encoder import MODULES, standardise_linear
 
 GUIDE_WIDTH = 100
 START_SPREAD = 4  # of the means, so that they stand out from the unit noise
@@ -44,7 +44,7 @@ class Vae(nn.Module):
     def __init__(self, network: Network, binning: Binning, cells: int, norm: bool = False) -> None:
         super().__init__()
         self.network = network
-        self.encoder = Encoder(network, binning, norm)
+        self.encoder = MODULES[network.neuron](network, binning, norm)
         self.mean = nn.Linear(network.features, network.latents)
         self.log_variance = nn.Linear(network.features, network.latents)
         for parameter in self.log_variance.parameters():
@@ -54,9 +54,9 @@ class Vae(nn.Module):
         self.excitation = make_guide(place, cells) if place else None
         self.inhibition = make_guide(network.latents - place, cells) if place else None
 
-    def standardise(self, samples: Sequence[np.ndarray]) -> None:
-        """Start the paper's network with signals of a fixed variance all the way to the means."""
-        standardise_linear(self.mean, nn.functional.leaky_relu(self.encoder.standardise(samples), HEAD_SLOPE))
+    def standardise(self, features: Tensor) -> None:
+        """Start the means at a fixed variance, given the encoder's readout of some samples."""
+        standardise_linear(self.mean, nn.functional.leaky_relu(features, HEAD_SLOPE))
         for parameter in self.mean.parameters():
             parameter.data *= START_SPREAD
 

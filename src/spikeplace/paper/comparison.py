@@ -88,10 +88,10 @@ def rooms(stages: Stages) -> Table:
     return Table(["model", "rooms alone", "among learnt places", "known against unknown"], rows, caption)
 
 
-def conditions(stages: Stages, runs: Mapping[str, tuple[str, str]], caption: str) -> Table:
+def conditions(stages: Stages, tests: Mapping[str, tuple[str, str]], caption: str) -> Table:
     """A row for each (stage, test) that is finished. `counts` also gets one for single samples."""
     rows = []
-    for label, (name, trip) in runs.items():
+    for label, (name, trip) in tests.items():
         if test := stages.get(name, {"tests": {}})["tests"].get(trip):
             rows.append([label, *_accuracy(test), percent(test["share_known"])])
             if name.endswith("counts"):

@@ -12,7 +12,7 @@ from spikeplace.paper import comparison
 from spikeplace.paper.comparison import Stages
 from spikeplace.paper.measure import Drawn
 from spikeplace.paper.rooms import LEARNT
-from spikeplace.reports import figures
+from spikeplace.reports import plots
 from spikeplace.reports.drawing import cell_colours, style
 from spikeplace.reports.page import Page, Picture, Section, Table, percent, write_page
 
@@ -87,10 +87,10 @@ def _data(drawn: Drawn) -> list[Picture]:
         if f"{trip}_events" in drawn
     }
     return [
-        Picture("figure-2", figures.arena(CELLS, drawn["route"], "m"), "Figure 2. The cells, and trip 0."),
+        Picture("figure-2", plots.arena(CELLS, drawn["route"], "m"), "Figure 2. The cells, and trip 0."),
         Picture(
             "figure-3",
-            figures.picture_grid(rows, list(titles.values())),
+            plots.picture_grid(rows, list(titles.values())),
             "Figure 3. One place in both lights, with ON events red and OFF events blue.",
         ),
     ]
@@ -102,7 +102,7 @@ def _embeddings(stages: Stages, drawn: Mapping[str, Drawn]) -> list[Picture]:
     return [
         Picture(
             f"figure-{number}-{name}-{part}",
-            figures.embedding(points, COLOURS[drawn[name]["tsne_cells"]]),
+            plots.embedding(points, COLOURS[drawn[name]["tsne_cells"]]),
             f"Figure {number}. t-SNE of {stages[name]['label']}: {part} latents, coloured by cell.",
         )
         for number, name, part in wanted
@@ -114,9 +114,9 @@ def _errors(stages: Stages, drawn: Mapping[str, Drawn]) -> list[Picture]:
     pictures = []
     if errors := {stages[n]["label"]: drawn[n]["errors"] for n in (*GUIDED, "gvae16-v") if n in drawn}:
         caption = "Figure 9. The errors of localizing. gVAE16-v shares its trips with its test."
-        pictures.append(Picture("figure-9", figures.histogram(errors, PAPER_TOLERANCE_M, "m"), caption))
+        pictures.append(Picture("figure-9", plots.histogram(errors, PAPER_TOLERANCE_M, "m"), caption))
     if "means" in (four := drawn.get("gvae4", {})):
-        figure = figures.activity(four["t"], four["means"][:, :4], COLOURS[four["cells"]])
+        figure = plots.activity(four["t"], four["means"][:, :4], COLOURS[four["cells"]])
         caption = "Figure 10. The place latents of gVAE4 along trip 1. Stripes are the true cells."
         pictures.append(Picture("figure-10", figure, caption))
     return pictures
@@ -133,31 +133,31 @@ def _rooms(stages: Stages, drawn: Mapping[str, Drawn]) -> list[Picture]:
             groups = {label: points[of == number] for number, label in enumerate(stage["rooms"]["rooms"])}
             colours = COLOURS[drawn[name]["room_cells"]][: np.count_nonzero(of == LEARNT)]
             where = "alone" if way == "alone" else "among the learnt places of trip 1"
-            figure = figures.embedding(points[of == LEARNT], colours, groups)
+            figure = plots.embedding(points[of == LEARNT], colours, groups)
             caption = f"Figure 8. t-SNE of {stage['label']}: the unseen rooms {where}."
             pictures.append(Picture(f"figure-8-{name}-{way}", figure, caption))
     return pictures
 
 
 def _dim(stages: Stages) -> Table:
-    runs = {
+    tests = {
         f"{label}, {light}": (label.lower(), trip)
         for label in ("gVAE16", "compact", "counts")
         for light, trip in (("normal", "trip1"), ("dim", "trip2"))
     }
     return comparison.conditions(
-        stages, runs, "Trained and mapped in normal light alone. * is the cell of the fix."
+        stages, tests, "Trained and mapped in normal light alone. * is the cell of the fix."
     )
 
 
 def _narrow(stages: Stages) -> Table:
-    runs = {
+    tests = {
         "compact, 2.5 mm": ("compact", "trip1"),
         "compact, 12 mm": ("narrow", "narrow1"),
         "counts, 2.5 mm": ("counts", "trip1"),
         "counts, 12 mm": ("narrow-counts", "narrow1"),
     }
-    return comparison.conditions(stages, runs, "Trained on trip 0 and tested on trip 1, with the same lens.")
+    return comparison.conditions(stages, tests, "Trained on trip 0 and tested on trip 1, with the same lens.")
 
 
 def _curve(title: str, across: str, lines: dict[str, dict[int, Figures]], text: str) -> Section:
@@ -169,5 +169,5 @@ def _curve(title: str, across: str, lines: dict[str, dict[int, Figures]], text: 
     if not shares:
         return Section(title)
     caption = "The paper matches place latents alone; the whole code adds the first layer's spike counts."
-    picture = Picture(across, figures.curves(shares, across, "samples", ticks=True), caption)
+    picture = Picture(across, plots.curves(shares, across, "samples", ticks=True), caption)
     return Section(title, text, [comparison.curve(lines, across)], [picture])

@@ -17,8 +17,8 @@ from spikeplace.mapping.inputs import Trip
 from spikeplace.mapping.trips import TripSamples, in_motion
 from spikeplace.paper.plan import MIXED, Experiment
 from spikeplace.paper.rooms import generalization
-from spikeplace.paper.trips import Source, truth
-from spikeplace.reports.figures import event_picture, events_at, window_at
+from spikeplace.paper.sources import Source, truth
+from spikeplace.reports.plots import event_picture, events_at, window_at
 from spikeplace.runtime.binning import Binner
 from spikeplace.runtime.binning.windows import Window
 from spikeplace.runtime.encoders import make_encoder
@@ -33,18 +33,18 @@ SHOWN_AT = 0.15  # of the trip
 def measure(
     experiment: Experiment,
     site: SiteData,
-    drives: Mapping[str, Trip],
+    trips: Mapping[str, Trip],
     trained: Trip,
     rooms: Mapping[str, Trip],
 ) -> tuple[Figures, Drawn]:
-    """The figures on each of the drives, and the arrays that the report draws."""
+    """The figures on each of the trips, and the arrays that the report draws."""
     ways = {"code": site}
     if experiment.sequences and site.preset.network:
         ways["latents"] = latents_alone(site, TripSamples([trained], site.preset.binning))
     variants = {f"{way}-{n}": Variant(its, n) for way, its in ways.items() for n in experiment.sequences}
     trials = {
-        name: Trial(replay(site, drive.recording, variants=variants), truth(drive), PAPER_TOLERANCE_M)
-        for name, drive in drives.items()
+        name: Trial(replay(site, trip.recording, variants=variants), truth(trip), PAPER_TOLERANCE_M)
+        for name, trip in trips.items()
     }
     tests = {
         name: trial.figures()
@@ -58,22 +58,22 @@ def measure(
     drawn = {"errors": main.errors}
     if experiment.latents and (latents := study(main)):
         figures["latents"] = latents.figures
-        rows = main.rows_of(main.run.notes.codes.items)
+        rows = main.rows_of(main.replay.notes.codes.items)
         means = latents.means[latents.rows.searchsorted(rows)]
         drawn |= {f"tsne_{name}": embed(means[:, part]) for name, part in latents.parts.items()}
         drawn |= {"tsne_cells": main.true_cells[rows], "means": latents.means}
         drawn |= {"t": main.fixes.t[latents.rows], "cells": main.true_cells[latents.rows]}
     if rooms:
-        runs = {name: replay(site, drive.recording) for name, drive in rooms.items()}
-        figures["rooms"], points = generalization(trials["trip1"], runs)
+        replays = {name: replay(site, trip.recording) for name, trip in rooms.items()}
+        figures["rooms"], points = generalization(trials["trip1"], replays)
         drawn |= points
     return figures, drawn
 
 
-def latents_alone(site: SiteData, survey: TripSamples) -> SiteData:
-    """The map of that survey as the paper would match it: by its place latents and nothing else."""
+def latents_alone(site: SiteData, mapped: TripSamples) -> SiteData:
+    """The map of these samples as the paper would match it: by its place latents and nothing else."""
     encoder, network = make_encoder(site.preset, site.weights), site.preset.network
-    encodings = [Encoding(encoder(sample).latents) for sample in survey]
+    encodings = [Encoding(encoder(sample).latents) for sample in mapped]
     codebook = fit_codebook("latents", encodings, network.place_latents if network else 0)
     codes, scales, lengths = stored(codebook, encodings)
     return replace(
@@ -81,28 +81,28 @@ def latents_alone(site: SiteData, survey: TripSamples) -> SiteData:
     )
 
 
-def samples(trips: Mapping[str, Source]) -> Drawn:
+def samples(sources: Mapping[str, Source]) -> Drawn:
     """The first trip's route, and one of its places on each trip: as a frame, as events and as a sample."""
     drawn: Drawn = {}
-    for name, source in trips.items():
-        drive = source.drive(False)
-        poses = truth(drive)
+    for name, source in sources.items():
+        trip = source.open(False)
+        poses = truth(trip)
         moving = in_motion(poses, poses.t)
         route = drawn.setdefault("route", poses.xy[moving][::10])
         nearest = np.hypot(*(poses.xy[moving] - route[int(SHOWN_AT * len(route))]).T).argmin()
         t = poses.t[moving][nearest]
-        drawn[f"{name}_events"] = event_picture(events_at(drive.recording, t))
-        drawn[f"{name}_sample"] = event_picture(_binned(drive, window_at(drive.recording, t)))
+        drawn[f"{name}_events"] = event_picture(events_at(trip.recording, t))
+        drawn[f"{name}_sample"] = event_picture(_binned(trip, window_at(trip.recording, t)))
         if source.has(pictures=True):
-            camera = source.drive(True)
+            camera = source.open(True)
             *_, pixels = window_at(camera.recording, t + truth(camera).t[0] - poses.t[0]).data
             drawn[f"{name}_frame"] = np.stack([pixels] * 3, axis=-1)
     return drawn
 
 
-def _binned(drive: Trip, window: Window) -> np.ndarray:
+def _binned(trip: Trip, window: Window) -> np.ndarray:
     binning = PRESETS["paper"].binning
-    entries = Binner(binning, drive.recording.sensor)(window).entries
+    entries = Binner(binning, trip.recording.sensor)(window).entries
     return dense([entries], binning)[0].sum(axis=0).transpose(2, 0, 1)
 
 

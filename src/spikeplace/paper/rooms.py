@@ -33,15 +33,17 @@ def neighbour_accuracy(
 
 def generalization(learnt: Trial, rooms: Mapping[str, Replay]) -> tuple[Figures, dict[str, np.ndarray]]:
     """The figures, and the t-SNE of the rooms alone and among the samples of a trip through the arena."""
-    rows, learnt_codes = learnt.noted(learnt.run.notes.codes.items)
+    rows, learnt_codes = learnt.noted(learnt.replay.notes.codes.items)
     parts = [(learnt_codes, np.full(len(rows), LEARNT), learnt.fixes.t[rows])]
-    known, unknown = np.array(learnt.run.notes.best_similarity)[learnt.scored], []
-    for number, run in enumerate(rooms.values()):
-        kept = run.notes.codes.items
+    known, unknown = np.array(learnt.replay.notes.best_similarity)[learnt.scored], []
+    for number, replayed in enumerate(rooms.values()):
+        kept = replayed.notes.codes.items
         if len(kept) < MIN_SAMPLES:
-            raise SpikeplaceError(f"{run.recording.path}: hardly a sample shows a scene; leave this room out")
-        parts.append((np.array([*kept.values()]), np.full(len(kept), number), run.fixes.t[[*kept]]))
-        unknown += [run.notes.best_similarity[sample] for sample in kept]
+            raise SpikeplaceError(
+                f"{replayed.recording.path}: hardly a sample shows a scene; leave this room out"
+            )
+        parts.append((np.array([*kept.values()]), np.full(len(kept), number), replayed.fixes.t[[*kept]]))
+        unknown += [replayed.notes.best_similarity[sample] for sample in kept]
     codes, room, t = map(np.concatenate, zip(*parts, strict=True))
     gap_s, new = float(min(GAP_S, *(np.ptp(times) / 3 for *_, times in parts[1:]))), room != LEARNT
     alone, alone_chance = neighbour_accuracy(codes[new], room[new], t[new], gap_s)

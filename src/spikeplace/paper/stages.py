@@ -19,10 +19,18 @@ from spikeplace.evaluation.metrics import Figures
 from spikeplace.mapping.inputs import Trip
 from spikeplace.mapping.site import Site
 from spikeplace.mapping.trips import TripSamples
-from spikeplace.paper import trips
 from spikeplace.paper.findings import write_report
 from spikeplace.paper.measure import Drawn, measure, samples
 from spikeplace.paper.plan import MIXED, MIXED_TRIPS, Experiment, experiments, trips_of
+from spikeplace.paper.sources import (
+    PUBLISHED_ROOMS,
+    SIMULATED_ROOMS,
+    Source,
+    digest,
+    halves,
+    published,
+    simulated,
+)
 from spikeplace.reports.page import write_json
 from spikeplace.training.train import train_on
 
@@ -47,51 +55,51 @@ def reproduce(
             f"{data}: --routes and --world are for simulated trips; leave them out, or --data"
         )
     if data:
-        sources = trips.published(Path(data))
+        sources = published(Path(data))
     else:
-        sources = trips.simulated(output / TRIPS, Path(routes) if routes else None, world, quick)
-    study = Study(output, sources, quick)
-    names = [TRIPS, *study.stages, REPORT]
+        sources = simulated(output / TRIPS, Path(routes) if routes else None, world, quick)
+    folder = StageFolder(output, sources, quick)
+    names = [TRIPS, *folder.stages, REPORT]
     if unknown := [name for name in only if name.lower() not in names]:
         raise SpikeplaceError(f"there is no stage {unknown[0]!r}; choose from {', '.join(names)}")
     check_writable(output / "report.html")
     wanted, failed = [name.lower() for name in only] or names, {}
     if TRIPS in wanted:
-        study.prepare(list(sources))
+        folder.prepare(list(sources))
     for name in wanted:
         try:
-            if name in study.stages and not study.lack(name):
-                study.run(name)
+            if name in folder.stages and not folder.lack(name):
+                folder.run(name)
         except SpikeplaceError as error:  # the other stages are worth their hour all the same
             log.error("%s failed: %s", name, error)
             failed[name] = str(error)
 
-    with study.lock(REPORT):
-        done = {name: result for name in study.stages if (result := study.result(name))}
-        missing = [name for name in study.stages if name not in done]
+    with folder.lock(REPORT):
+        done = {name: result for name in folder.stages if (result := folder.result(name))}
+        missing = [name for name in folder.stages if name not in done]
         results = {
             "spikeplace": version("spikeplace"),
             "simulated": not data,
             "routes": "Aachen" if data or routes else "generated",
             "world": None if data else world,
             "quick": quick,
-            "missing": {name: failed.get(name) or study.lack(name) or "not run yet" for name in missing},
+            "missing": {name: failed.get(name) or folder.lack(name) or "not run yet" for name in missing},
             "failed": list(failed),
             "stages": done,
         }
-        write_report(output, results, {name: study.drawn(name) for name in done})
+        write_report(output, results, {name: folder.drawn(name) for name in done})
         write_json(output / "results.json", results)
     return results
 
 
-class Study:
+class StageFolder:
     """A folder of stages. A stage's files count only while their key matches the settings and trips."""
 
-    def __init__(self, output: Path, sources: dict[str, trips.Source], quick: bool) -> None:
+    def __init__(self, output: Path, sources: dict[str, Source], quick: bool) -> None:
         self._output, self._sources, self._quick = output, sources, quick
         self._experiments = experiments(quick)
         self.stages = [SAMPLES, *self._experiments]
-        self._drive = cache(lambda name, pictures: sources[name].drive(pictures))
+        self._open = cache(lambda name, pictures: sources[name].open(pictures))
 
     def lock(self, name: str) -> FileLock:
         return FileLock(self._output / "locks" / name)
@@ -149,13 +157,13 @@ class Study:
 
     def _experiment(self, name: str, experiment: Experiment) -> tuple[Figures, Drawn]:
         preset, folder = experiment.preset, self._folder(name)
-        drives: dict[str, Trip] = {t: self._drive(t, preset.binning.pictures) for t in self._trips(name)}
+        trips: dict[str, Trip] = {t: self._open(t, preset.binning.pictures) for t in self._trips(name)}
         if experiment.train == MIXED:
-            trained, drives[MIXED] = trips.halves([drives[trip] for trip in MIXED_TRIPS])
+            trained, trips[MIXED] = halves([trips[trip] for trip in MIXED_TRIPS])
         else:
-            trained = drives[experiment.train]
+            trained = trips[experiment.train]
         keys = [self._sources[trip].key for trip in trips_of(experiment.train)]
-        map_file = folder / f"{trips.digest(version('spikeplace'), preset, experiment.grid_side, keys)}.map"
+        map_file = folder / f"{digest(version('spikeplace'), preset, experiment.grid_side, keys)}.map"
         if not map_file.exists():
             check_writable(checkpoint := folder / "training.checkpoint")
             cells, started_s = Cells(AACHEN_BOUNDS, (experiment.grid_side,) * 2), time.process_time()
@@ -166,8 +174,8 @@ class Study:
             log.info(
                 "%s: trained and mapped in %.0f s of processor time", name, time.process_time() - started_s
             )
-        tests = {test: drives[test] for test in self._tests(experiment)}
-        rooms = {room: drives[room] for room in self._rooms(experiment)}
+        tests = {test: trips[test] for test in self._tests(experiment)}
+        rooms = {room: trips[room] for room in self._rooms(experiment)}
         figures, drawn = measure(experiment, Site.load(map_file), tests, trained, rooms)
         return figures | {"map": map_file.relative_to(self._output).as_posix()}, drawn
 
@@ -181,7 +189,7 @@ class Study:
         return [test for test in experiment.tests if all(self._has(experiment, t) for t in trips_of(test))]
 
     def _rooms(self, experiment: Experiment) -> list[str]:
-        names = dict.fromkeys((*trips.SIMULATED_ROOMS, *trips.PUBLISHED_ROOMS))
+        names = dict.fromkeys((*SIMULATED_ROOMS, *PUBLISHED_ROOMS))
         rooms = [room for room in names if experiment.rooms and self._has(experiment, room)]
         return rooms if len(rooms) > 1 else []
 
@@ -193,4 +201,4 @@ class Study:
 
     def _key(self, name: str) -> str:
         keys = [self._sources[trip].key for trip in self._trips(name)]
-        return trips.digest(version("spikeplace"), self._experiments.get(name), keys)
+        return digest(version("spikeplace"), self._experiments.get(name), keys)

@@ -1,4 +1,4 @@
-"""Figures that show where and how a trial went wrong."""
+"""Plots that show where and how a trial went wrong."""
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -8,7 +8,7 @@ from spikeplace.core.samples import NOTHING, Sample
 from spikeplace.evaluation.metrics import within
 from spikeplace.evaluation.trial import Trial, unit_of
 from spikeplace.reports.drawing import INK, PALE, RED, canvas, dots, is_line
-from spikeplace.reports.figures import picture_grid
+from spikeplace.reports.plots import picture_grid
 from spikeplace.runtime.encoders.counts import encode_counts
 from spikeplace.runtime.places.codes import make_coder
 
@@ -65,7 +65,7 @@ def confusion(trial: Trial) -> Figure:
 
 def similarity(trial: Trial, rows: np.ndarray, similarities: np.ndarray) -> Figure:
     figure, axes = canvas(4.0)
-    places = np.arange(similarities.shape[1]) * trial.run.notes.place_stride
+    places = np.arange(similarities.shape[1]) * trial.replay.notes.place_stride
     image = axes.pcolormesh(places, trial.fixes.t[rows] - trial.fixes.t[0], similarities, cmap="magma")
     axes.set(xlabel="mapped place", ylabel="time (s)")
     figure.colorbar(image, label="cosine", aspect=25)
@@ -89,7 +89,7 @@ def failures(trial: Trial) -> Figure:
     index, rows = site.counts_index, worst_rows(trial)
     samples, matches, nearest, titles = [], [], [], []
     for row in rows:
-        image = trial.run.notes.images[trial.scored[row]].astype(np.float32) ** 2
+        image = trial.replay.notes.images[trial.scored[row]].astype(np.float32) ** 2
         asked = make_coder(index.codebook).code(encode_counts(Sample(0.0, NOTHING, image, 0, True)))
         distances = np.where(trial.in_room, np.hypot(*(site.places.xy - trial.truth[row]).T), np.inf)
         samples.append(asked.columns.reshape(image.shape) * image.any())

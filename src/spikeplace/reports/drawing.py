@@ -1,4 +1,4 @@
-"""The look that all figures share. They are narrow, so that their text can be read on a phone."""
+"""The look that all plots share. They are narrow, so that their text can be read on a phone."""
 
 from contextlib import AbstractContextManager
 from typing import Any
@@ -38,7 +38,7 @@ _STYLE: Any = {
 
 
 def style() -> AbstractContextManager[None]:
-    """Figures are made and saved inside it."""
+    """Plots are made and saved inside it."""
     return mpl.rc_context(_STYLE)
 
 

@@ -1,29 +1,24 @@
-"""Scoring a map on a trip with known poses, beside the baselines."""
+"""`spikeplace.evaluate`: the scores of a map on a trip, and their report."""
 
-import logging
-import math
 from collections.abc import Sequence
-from dataclasses import asdict
-from importlib.metadata import version
 from pathlib import Path
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
-from spikeplace.core.errors import SpikeplaceError
-from spikeplace.core.events import Recording
 from spikeplace.core.files import PathLike, check_writable
-from spikeplace.core.poses import Poses
 from spikeplace.core.settings import MatcherName
-from spikeplace.core.site import SiteData
 from spikeplace.evaluation.metrics import Figures
-from spikeplace.evaluation.replay import Variant, replay
-from spikeplace.evaluation.trial import Trial, choose_room, default_tolerance, unit_of
-from spikeplace.io.events.recordings import TRIP_SETTINGS
-from spikeplace.mapping.inputs import Options, PosesLike, RecordingLike, open_poses, open_recording
-from spikeplace.mapping.site import Site
+from spikeplace.evaluation.probes import embed
+from spikeplace.evaluation.scoring import Scores, SiteLike, score
+from spikeplace.evaluation.trial import Trial, unit_of
+from spikeplace.mapping.inputs import Options, PosesLike, RecordingLike
+from spikeplace.reports import diagnosis, plots, scores
+from spikeplace.reports.drawing import cell_colours, style
+from spikeplace.reports.page import Page, Picture, Section, write_json, write_page
 
-log = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    from spikeplace.evaluation.latents import Latents
 
-SiteLike = PathLike | SiteData
+MIN_DRAWN = 10  # samples that show a scene
 
 
 def evaluate(
@@ -45,110 +40,139 @@ def evaluate(
     A fix is right within `tolerance` of the truth, and in `room`. The maps in `compare` use their own
     matcher unless one is given. The options for reading poses do not apply to `odometry`.
     """
-    if tolerance is not None and not 0 < tolerance < math.inf:
-        raise SpikeplaceError(f"--tolerance {tolerance} is not a distance; give a number above 0")
     if output is not None:
         for name in ("report.html", "metrics.json"):
             check_writable(Path(output, name))
-    sources = [site, *([compare] if isinstance(compare, str | Path | SiteData) else compare)]
-    sites, names = [Site.load(source) for source in sources], []
-    for source, loaded in zip(sources, sites, strict=True):
-        names.append(loaded.preset.name if isinstance(source, SiteData) else Path(source).name)
-        if loaded.metric != sites[0].metric:
-            raise SpikeplaceError(
-                f"{names[-1]}: only one of it and {names[0]} was made with poses; compare maps of one kind"
-            )
-    rooms = [choose_room(loaded, room, name) for loaded, name in zip(sites, names, strict=True)]
-    recordings = [_open(recording, loaded, options) for loaded in sites]
-    truths = [open_poses(poses, opened, **options) for opened in recordings]
-    wheels = None if odometry is None else open_poses(odometry, recordings[0], odometry=True)
-    tolerance = tolerance or default_tolerance(sites[0])
-
-    trial = Trial(replay(sites[0], recordings[0], matcher, sequence, wheels), truths[0], tolerance, rooms[0])
-    counts = _counts(trial, truths[0], wheels)
-    baselines = {"counts": counts.figures()}
-    untimed = {"latency_ms": None, "latency_p95_ms": None}
-    baselines["counts_single"] = baselines["counts"] | counts.variant("single") | untimed
-    baselines["chance"] = trial.chance()
-    for name, other, opened, truth, its_room in [*zip(names, sites, recordings, truths, rooms, strict=True)][
-        1:
-    ]:
-        filtered = trial.fixes.sequence is None and (matcher or other.preset.matcher) == "filter"
-        run = replay(other, opened, matcher, sequence, wheels if filtered else None)
-        while name in baselines:
-            name += "'"
-        baselines[name] = Trial(run, truth, tolerance, its_room).figures() | {"preset": other.preset.name}
-
-    latents = None
-    if trial.site.preset.network:
-        from spikeplace.evaluation.latents import study
-
-        latents = study(trial)
-    figures = trial.figures()
-    figures = {"warnings": _warnings(trial, names[0], baselines)} | figures
-    figures |= {
-        "latents": latents.figures if latents else None,
-        "baselines": baselines,
-        "protocol": _protocol(trial, names[0], truths[0], wheels is not None) | {"options": options},
-    }
-    for warning in figures["warnings"]:
-        log.warning("WARNING: %s", warning)
+    scored = score(
+        site,
+        recording,
+        poses,
+        compare=compare,
+        tolerance=tolerance,
+        matcher=matcher,
+        sequence=sequence,
+        odometry=odometry,
+        room=room,
+        **options,
+    )
     if output is not None:
-        from spikeplace.reports.evaluation import write_report
-
-        write_report(Path(output), figures, trial, counts, latents)
-    return figures
+        write_report(Path(output), scored)
+    return scored.figures
 
 
-def _open(source: RecordingLike, site: SiteData, options: Options) -> Recording:
-    """A recording that is already open may be of the other kind than this map reads: events or pictures."""
-    if isinstance(source, Recording) and site.preset.binning.pictures:
-        source = source if source.frame_us else source.path
-    elif isinstance(source, Recording) and source.events:
-        source = source.events()
-    return open_recording(source, site, **options)
+def write_report(folder: Path, scored: Scores) -> None:
+    results, trial, counts, latents = scored
+    protocol = results["protocol"]
+    data = "Simulated data" if protocol["simulated"] else "Recorded data"
+    with style():
+        route = Picture("route", diagnosis.route(trial), "The true route, coloured by the error of each fix.")
+        sections = [
+            Section("", tables=[scores.headline(results)], pictures=[route]),
+            _errors(results, trial, counts),
+            _failures(trial),
+            _places(trial, latents),
+            *([_latents(trial, latents)] if latents else []),
+        ]
+        page = Page(
+            f"{protocol['map']} on {'/'.join(Path(protocol['recording']).parts[-2:])}",
+            f"{data}: {len(trial.scored):,} samples in motion, against {protocol['places']:,} mapped places.",
+            results["warnings"],
+            scores.verdict(results),
+            sections,
+            _facts(protocol),
+        )
+        write_page(folder, page)
+    write_json(folder / "metrics.json", results)
 
 
-def _counts(trial: Trial, poses: Poses, odometry: Poses | None) -> Trial:
-    site, length = trial.site.as_counts(), trial.fixes.sequence
-    matcher: MatcherName = "filter" if length is None else "sequence"
-    run = replay(site, trial.run.recording, matcher, length, odometry, {"single": Variant(site, 1)})
-    return Trial(run, poses, trial.tolerance, trial.room)
-
-
-def _warnings(trial: Trial, name: str, baselines: dict[str, Figures]) -> list[str]:
-    seen = [name] * trial.seen_trip + [n for n, b in baselines.items() if "preset" in b and b["seen_trip"]]
-    return [
-        f"{map_name} has learnt or mapped this very trip: its figures say nothing about another trip."
-        for map_name in seen
+def _errors(results: Figures, trial: Trial, counts: Trial) -> Section:
+    methods = scores.methods(results)
+    errors = {next(iter(methods)): trial.errors, "counts": counts.errors}
+    curves = {
+        name: (curve["recall"], curve["precision"])
+        for name, method in methods.items()
+        if (curve := method.get("precision_recall"))
+    }
+    pictures = [
+        Picture(
+            "errors",
+            plots.histogram(errors, trial.tolerance, unit_of(trial.site)),
+            "The dotted line is the tolerance; none is a refused fix, or one in another room.",
+        ),
+        Picture(
+            "precision-recall",
+            plots.curves(curves, "recall", "precision"),
+            "Accepting ever less confident fixes. Recall is a share of all scored samples.",
+        ),
     ]
+    return Section("Errors", tables=[scores.details(results)], pictures=pictures)
 
 
-def _protocol(trial: Trial, name: str, poses: Poses, odometry: bool) -> Figures:
-    site, path = trial.site, trial.run.recording.path
-    cells = "the excitation guide's answer, from the latents' means"
-    if not trial.guided:
-        guide = site.preset.network and site.preset.network.place_latents
-        why = "the map is not of the trips that the guide learnt" if guide else "this model has no guide"
-        cells = f"the cell of the fix, since {why}"
+def _failures(trial: Trial) -> Section:
+    whose = "excitation guide" if trial.guided else "fix"
+    pictures = [
+        Picture(
+            "failures",
+            diagnosis.failures(trial),
+            "The worst samples, the place that each was matched to, and the mapped place nearest to its true"
+            " position, as the edges of their event counts.",
+        ),
+        Picture("confusion", diagnosis.confusion(trial), f"The cell of the {whose}, for each true cell."),
+    ]
+    rows, similarities = trial.noted(trial.replay.notes.similarities.items)
+    if len(rows) >= MIN_DRAWN:
+        caption = "Each sample against the map. A bright line is a stretch that both trips drove."
+        pictures.append(Picture("similarity", diagnosis.similarity(trial, rows, similarities), caption))
+    return Section("Where it fails", pictures=pictures)
+
+
+def _places(trial: Trial, latents: "Latents | None") -> Section:
+    arena = plots.arena(trial.cells, trial.truth, unit_of(trial.site))
+    pictures = [Picture("cells", arena, "The cells. Their colours are those of the figures that follow.")]
+    rows, codes = trial.noted(trial.replay.notes.codes.items)
+    if len(rows) >= MIN_DRAWN:
+        vectors = {"codes": codes}
+        if latents:
+            means = latents.means[latents.rows.searchsorted(rows)]
+            vectors = {f"{name} latents": means[:, part] for name, part in latents.parts.items()}
+        colours = cell_colours(trial.cells)[trial.true_cells[rows]]
+        for name, values in vectors.items():
+            caption = (
+                f"t-SNE of {name if name.startswith('all') else f'the {name}'}, for {len(rows)} samples."
+            )
+            figure = plots.embedding(embed(values), colours)
+            pictures.append(Picture(f"tsne-{name.split()[0]}", figure, caption))
+    return Section("Places in the latent space", pictures=pictures)
+
+
+def _latents(trial: Trial, latents: "Latents") -> Section:
+    pictures = []
+    if place := latents.parts.get("excitation"):
+        colours = cell_colours(trial.cells)[trial.true_cells[latents.rows]]
+        figure = plots.activity(trial.fixes.t[latents.rows], latents.means[:, place], colours)
+        pictures.append(
+            Picture("activity", figure, "The place latents along the trip. Stripes are the true cells.")
+        )
+    if latents.frames:
+        caption = (
+            "Event frames (ON red, OFF blue), and their reconstructions from all latents and from each part"
+            " with the other held at its mean."
+        )
+        pictures.append(Picture("reconstructions", plots.event_frames(latents.frames), caption))
+    return Section("What the latents hold", tables=scores.latent_tables(latents.figures), pictures=pictures)
+
+
+def _facts(protocol: Figures) -> dict[str, str]:
     return {
-        "spikeplace": version("spikeplace"),
-        "map": name,
-        "mapped_trips": [trip.name for trip in site.trips],
-        "places": len(site.places.t),
-        "recording": str(path),
-        "poses": poses.source,
-        "simulated": (path.parent / TRIP_SETTINGS).is_file(),
-        "room": trial.room,
-        "unit": unit_of(site),
-        "tolerance": trial.tolerance,
-        "odometry": odometry,
-        "samples": len(trial.run.fixes.t),
-        "samples_scored": len(trial.scored),
-        "scored": "samples taken in motion; a fix that is not known, or names another room, is a miss",
-        "percentiles": "misses by refusal or room count as infinite; null where it falls on one",
-        "cell_accuracy": cells,
-        "true_heading": "the direction of travel" if poses.yaw is None else "from the poses",
-        "cells": asdict(trial.cells),
-        "preset": asdict(site.preset),
+        "Map": f"{protocol['map']}, preset {protocol['preset']['name']}",
+        "Mapped trips": ", ".join(protocol["mapped_trips"]),
+        "Recording": protocol["recording"],
+        "Poses": protocol["poses"],
+        **({"Room": protocol["room"]} if protocol["room"] else {}),
+        "Scored": f"{protocol['samples_scored']:,} of {protocol['samples']:,}: {protocol['scored']}",
+        "Cell accuracy": protocol["cell_accuracy"],
+        "True heading": protocol["true_heading"],
+        "Odometry": "given to the filter" if protocol["odometry"] else "none",
+        "Chance": "the exact expectation of answering with any mapped place",
+        "Made by": f"spikeplace {protocol['spikeplace']}; metrics.json has every figure and setting",
     }

@@ -7,8 +7,8 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from spikeplace.evaluation.trial import Trial
 from spikeplace.reports.drawing import BLUE, GREY, INK, ORANGE, bare
-from spikeplace.reports.figures import event_picture, events_at
 from spikeplace.reports.page import number, percent
+from spikeplace.reports.plots import event_picture, events_at
 from spikeplace.sim.rooms import ROOMS
 
 SHOWN_AT = 0.3  # of the trip
@@ -28,7 +28,7 @@ def poster(trial: Trial, counts: Trial) -> Figure:
         ha="left",
     )
     _routes(panels["a"], trial, row)
-    bare(panels["b"]).imshow(event_picture(events_at(trial.run.recording, trial.fixes.t[row])))
+    bare(panels["b"]).imshow(event_picture(events_at(trial.replay.recording, trial.fixes.t[row])))
     panels["b"].set_title("What the robot sees in 100 ms", loc="left")
     _errors(panels["c"], {"spikeplace": trial.errors, "untrained counts": counts.errors})
     return figure

@@ -4,7 +4,7 @@ import json
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,52 +16,16 @@ from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.events import EVENT
 from spikeplace.core.files import PathLike, check_writable
 from spikeplace.core.poses import Poses
+from spikeplace.core.settings import SAMPLE_US
 from spikeplace.io.lens import write_lens
+from spikeplace.io.simulated import TripFiles
 from spikeplace.sim.conditions import Conditions
 from spikeplace.sim.journey import journey
 from spikeplace.sim.rig import Rig
 from spikeplace.sim.route import STEP_US
 from spikeplace.sim.wheels import Pose
 
-FRAME_US = 100_000
-
-
-@dataclass(frozen=True)
-class TripFiles:
-    """The files of a simulated trip."""
-
-    folder: Path
-
-    @property
-    def events(self) -> Path:
-        return self.folder / "events.npy"
-
-    @property
-    def poses(self) -> Path:
-        return self.folder / "poses.csv"
-
-    @property
-    def odometry(self) -> Path:
-        return self.folder / "odometry.csv"
-
-    @property
-    def lens(self) -> Path:
-        return self.folder / "lens.yaml"
-
-    @property
-    def frames(self) -> Path:
-        """A folder that exists only where frames were asked for."""
-        return self.folder / "frames"
-
-    @property
-    def conditions(self) -> Path:
-        """Written last, so it marks a finished trip."""
-        return self.folder / "conditions.json"
-
-    @property
-    def recorded(self) -> tuple[Path, ...]:
-        """All but the conditions."""
-        return self.events, self.poses, self.odometry, self.lens, self.frames
+FRAME_US = SAMPLE_US  # a grey frame in the middle of each sample
 
 
 def simulate(

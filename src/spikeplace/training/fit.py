@@ -1,4 +1,4 @@
-"""Fitting the guided VAE to a survey."""
+"""Fitting the guided VAE to the samples of some trips."""
 
 from pathlib import Path
 
@@ -12,10 +12,8 @@ from spikeplace.core.settings import Preset
 from spikeplace.model.vae import Vae
 from spikeplace.training.loop import batches_per_epoch, optimise, training_device
 from spikeplace.training.losses import position_codes
-from spikeplace.training.objective import Objective
+from spikeplace.training.objective import OBJECTIVES
 from spikeplace.training.store import SampleStore
-
-STARTING_SAMPLES = 24
 
 
 def fit(
@@ -38,12 +36,10 @@ def fit(
 
     with training_device(seed) as device:
         vae = Vae(network, binning, len(cells), norm=True)
-        if network.neuron == "filtered":
-            vae.standardise(
-                [store[index] for index in np.linspace(0, len(xy) - 1, STARTING_SAMPLES, dtype=int)]
-            )
+        kind = OBJECTIVES[network.neuron]
+        kind.start(vae, store)
         vae.encoder.convolutions.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        objective = Objective(vae, schedule, batches_per_epoch(len(xy), schedule), device)
+        objective = kind(vae, schedule, batches_per_epoch(len(xy), schedule), device)
         optimise(objective, step, len(xy), schedule, seed, objective.parameter_groups(), checkpoint)
     vae.encoder.fold()
     return vae.weights()

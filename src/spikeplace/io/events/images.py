@@ -1,7 +1,7 @@
 """Folders of images: event counts, or a camera's pictures."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -10,6 +10,7 @@ import numpy as np
 
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.events import Frame, Recording, Sensor
+from spikeplace.io.folders import stamps_in_names
 from spikeplace.io.streams import blaming
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".pgm", ".ppm", ".webp")
@@ -21,7 +22,7 @@ def open_folder(
     folder: Path, files: list[Path], frame_us: int | None, default_frame_us: int | None, pictures: bool
 ) -> Recording:
     """Pictures with no period given are timed by their names, where those are times."""
-    stamps_us = _stamps(files) if pictures and frame_us is None else []
+    stamps_us = stamps_in_names(files) if pictures and frame_us is None else []
     if step_us := period_us(stamps_us):
         starts_us = [stamp_us - step_us // 2 for stamp_us in stamps_us]
         recording = open_frames(folder, lambda: map(_load, files), step_us, starts_us)
@@ -64,26 +65,10 @@ def open_frames(
     return Recording(path, sensor, packets, frame_us, "the frames")
 
 
-def listed(folder: Path, suffixes: Collection[str] = SUFFIXES) -> list[Path]:
-    """The files of a folder by their stamps, or else in natural order: 2 before 10."""
-    files = [p for p in folder.iterdir() if p.suffix.lower() in suffixes and not p.name.startswith(".")]
-    if stamps_us := _stamps(files):
-        return [file for _, file in sorted(zip(stamps_us, files, strict=True))]
-    return sorted(
-        files, key=lambda p: [int(s) if i % 2 else s for i, s in enumerate(re.split(r"(\d+)", p.name))]
-    )
-
-
 def period_us(stamps_us: list[int]) -> int | None:
     """The usual step between stamps, if they are times."""
     step_us = round(np.median(np.diff(stamps_us))) if len(stamps_us) > 1 else 0
     return step_us if step_us >= MIN_STAMP_STEP_US else None
-
-
-def _stamps(files: list[Path]) -> list[int]:
-    """Microseconds from names like `label_3_timestamp_1500.png` or `001500.png`, if all have them."""
-    matches = [re.fullmatch(r"(?:.*timestamp_)?(\d{1,18})", file.stem) for file in files]
-    return [int(match[1]) for match in matches if match] if all(matches) else []
 
 
 def _load(path: Path) -> np.ndarray:

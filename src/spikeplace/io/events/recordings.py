@@ -24,18 +24,15 @@ from spikeplace.io.events import (
     ros,
     text,
 )
+from spikeplace.io.folders import listed
 from spikeplace.io.formats import format_of
+from spikeplace.io.simulated import TRIP_EVENTS, TRIP_FRAMES, TRIP_SETTINGS
 from spikeplace.io.streams import ANY_SENSOR, MIN_EPOCH_NS, Stream, blaming, salvaged, say_cut
 
 log = logging.getLogger(__name__)
 
 MAX_FRAME_MS = 3_600_000
 MIN_BLANK_ROWS = 8
-TRIP_EVENTS, TRIP_FRAMES, TRIP_SETTINGS = (
-    "events.npy",
-    "frames",
-    "conditions.json",
-)  # in the simulator's folders
 READERS: dict[str, Callable[[Path, str | int | None], Stream]] = {
     "aedat4": aedat4.open_events,
     "aedat2": aedat2.open_events,
@@ -101,9 +98,9 @@ def read(
 def _open_folder(
     folder: Path, frame_us: int | None, default_frame_us: int | None, pictures: bool
 ) -> Recording:
-    if not pictures and (samples := images.listed(folder, (".npy",))) and _is_pickled(samples[0]):
+    if not pictures and (samples := listed(folder, (".npy",))) and _is_pickled(samples[0]):
         return aachen.open_samples(folder, samples)
-    if not (files := images.listed(folder)):
+    if not (files := listed(folder, images.SUFFIXES)):
         wanted = "images" if pictures else "images, Aachen samples, ROS bag or events.npy"
         raise SpikeplaceError(f"holds no {wanted}: give the recording's own file or folder")
     recording = images.open_folder(folder, files, frame_us, default_frame_us, pictures)

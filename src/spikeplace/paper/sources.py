@@ -14,6 +14,7 @@ from spikeplace.core.cells import AACHEN_BOUNDS, Cells
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.events import Recording
 from spikeplace.core.poses import Poses
+from spikeplace.core.settings import SAMPLE_US
 from spikeplace.io.events.recordings import read
 from spikeplace.io.poses import read_poses
 from spikeplace.mapping.inputs import Trip, open_poses
@@ -28,7 +29,6 @@ SIMULATED_ROOMS: tuple[RoomName, ...] = ("office", "passage", "hall")
 PUBLISHED_ROOMS = ("office", "passageway", "hall", "printer-room")
 ROOM_PATH_M = 3.0  # about 100 samples
 QUICK_SPEED, QUICK_LAPS, QUICK_ROUTE_S = 3.0, 0.2, 10.0
-SAMPLE_US = 100_000
 
 
 def digest(*parts: object) -> str:
@@ -51,14 +51,14 @@ class Simulated:
         return self.conditions.frames or not pictures
 
     def prepare(self) -> None:
-        trip, key_file = sim.TripFiles(self.folder), self.folder / "key"
-        if not (trip.events.exists() and key_file.exists() and key_file.read_text() == self.key):
+        files, key_file = sim.TripFiles(self.folder), self.folder / "key"
+        if not (files.events.exists() and key_file.exists() and key_file.read_text() == self.key):
             log.info("simulating %s", self.folder.name)
             key_file.unlink(missing_ok=True)
             sim.simulate(self.folder, self.conditions, self.route)
             key_file.write_text(self.key)
 
-    def drive(self, pictures: bool) -> Trip:
+    def open(self, pictures: bool) -> Trip:
         return Trip(read(self.folder, pictures=pictures), read_poses(sim.TripFiles(self.folder).poses))
 
 
@@ -80,7 +80,7 @@ class Published:
     def prepare(self) -> None:
         """There is nothing to make."""
 
-    def drive(self, pictures: bool) -> Trip:
+    def open(self, pictures: bool) -> Trip:
         recording = read(self.frames if pictures and self.frames else self.samples, pictures=pictures)
         return Trip(recording, open_poses(read_route(self.poses), recording) if self.poses else None)
 
@@ -124,40 +124,40 @@ def published(data: Path) -> dict[str, Source]:
         if number < 2:
             trips[f"narrow{number}"] = Published(folder / "narrow", None, folder / "poses.csv")
     trips |= {room: Published(data / room / "wide", data / room / "frames", None) for room in PUBLISHED_ROOMS}
-    return {name: trip for name, trip in trips.items() if trip.samples.is_dir()}
+    return {name: source for name, source in trips.items() if source.samples.is_dir()}
 
 
-def truth(drive: Trip) -> Poses:
-    if drive.poses is None:
-        raise SpikeplaceError(f"{drive.recording.path}: has no poses; give its poses.csv")
-    return drive.poses
+def truth(trip: Trip) -> Poses:
+    if trip.poses is None:
+        raise SpikeplaceError(f"{trip.recording.path}: has no poses; give its poses.csv")
+    return trip.poses
 
 
-def halves(drives: Sequence[Trip]) -> tuple[Trip, Trip]:
-    """The drives' samples in motion, dealt in turn to two drives, in each of which they follow each other."""
+def halves(trips: Sequence[Trip]) -> tuple[Trip, Trip]:
+    """Deal the trips' samples in motion in turn to two new trips, each on a clock without gaps."""
     times = [
-        np.array([window.start_us + SAMPLE_US / 2 for window in windows(drive.recording, SAMPLE_US)]) / 1e6
-        for drive in drives
+        np.array([window.start_us + SAMPLE_US / 2 for window in windows(trip.recording, SAMPLE_US)]) / 1e6
+        for trip in trips
     ]
-    moving = [np.flatnonzero(in_motion(truth(drive), t)) for drive, t in zip(drives, times, strict=True)]
+    moving = [np.flatnonzero(in_motion(truth(trip), t)) for trip, t in zip(trips, times, strict=True)]
 
     def half(first: int) -> Trip:
-        dealt = [(drive, t, kept[first::2]) for drive, t, kept in zip(drives, times, moving, strict=True)]
+        dealt = [(trip, t, kept[first::2]) for trip, t, kept in zip(trips, times, moving, strict=True)]
 
         def packets() -> Iterator[np.ndarray]:
             start_us = 0
-            for drive, _, kept in dealt:
+            for trip, _, kept in dealt:
                 wanted = set(kept.tolist())
-                for number, window in enumerate(windows(drive.recording, SAMPLE_US)):
+                for number, window in enumerate(windows(trip.recording, SAMPLE_US)):
                     if number in wanted:
                         events = np.array(window.data)
                         events["t"] += start_us - window.start_us
                         start_us += SAMPLE_US
                         yield events
 
-        xy = np.concatenate([truth(drive).xy_at(t[kept]) for drive, t, kept in dealt])
-        yaw = np.concatenate([truth(drive).yaw_at(t[kept]) for drive, t, kept in dealt])
-        recording = Recording(Path("mixed", f"half{first}"), drives[0].recording.sensor, packets)
+        xy = np.concatenate([truth(trip).xy_at(t[kept]) for trip, t, kept in dealt])
+        yaw = np.concatenate([truth(trip).yaw_at(t[kept]) for trip, t, kept in dealt])
+        recording = Recording(Path("mixed", f"half{first}"), trips[0].recording.sensor, packets)
         return Trip(recording, Poses((np.arange(len(xy)) + 0.5) * SAMPLE_US / 1e6, xy, yaw))
 
     return half(0), half(1)

@@ -1,4 +1,4 @@
-"""The kinds of figure in the paper, drawn from plain arrays."""
+"""The kinds of plot in the paper, drawn from plain arrays."""
 
 from collections.abc import Mapping, Sequence
 
@@ -8,6 +8,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from spikeplace.core.cells import Cells
 from spikeplace.core.events import Recording
+from spikeplace.core.settings import SAMPLE_US
 from spikeplace.evaluation.metrics import SLACK
 from spikeplace.reports.drawing import (
     GREY,
@@ -102,7 +103,7 @@ def events_at(recording: Recording, t: float) -> np.ndarray:
 
 def window_at(recording: Recording, t: float) -> Window:
     """The sample that holds a time, or the last one."""
-    for window in windows(recording, 100_000):
+    for window in windows(recording, SAMPLE_US):
         if window.start_us + window.period_us > t * 1e6:
             break
     return window

@@ -1,0 +1,153 @@
+"""Scoring a map on a trip with known poses, beside the baselines."""
+
+import logging
+import math
+from collections.abc import Sequence
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, Unpack
+
+from spikeplace.core.errors import SpikeplaceError
+from spikeplace.core.events import Recording
+from spikeplace.core.files import PathLike
+from spikeplace.core.poses import Poses
+from spikeplace.core.settings import MatcherName
+from spikeplace.core.site import SiteData
+from spikeplace.evaluation.metrics import Figures
+from spikeplace.evaluation.replay import Variant, replay
+from spikeplace.evaluation.trial import Trial, choose_room, default_tolerance, unit_of
+from spikeplace.io.simulated import TRIP_SETTINGS
+from spikeplace.mapping.inputs import Options, PosesLike, RecordingLike, open_poses, open_recording
+from spikeplace.mapping.site import Site
+
+if TYPE_CHECKING:
+    from spikeplace.evaluation.latents import Latents
+
+log = logging.getLogger(__name__)
+
+SiteLike = PathLike | SiteData
+
+
+class Scores(NamedTuple):
+    figures: Figures  # the content of metrics.json
+    trial: Trial
+    counts: Trial  # the training-free baseline on the same places
+    latents: "Latents | None"
+
+
+def score(
+    site: SiteLike,
+    recording: RecordingLike,
+    poses: PosesLike,
+    *,
+    compare: Sequence[SiteLike],
+    tolerance: float | None,
+    matcher: MatcherName | None,
+    sequence: int | None,
+    odometry: PosesLike | None,
+    room: str | None,
+    **options: Unpack[Options],
+) -> Scores:
+    """Replay the trip on each map. The arguments are those of `spikeplace.evaluate`."""
+    if tolerance is not None and not 0 < tolerance < math.inf:
+        raise SpikeplaceError(f"--tolerance {tolerance} is not a distance; give a number above 0")
+    sources = [site, *([compare] if isinstance(compare, str | Path | SiteData) else compare)]
+    sites, names = [Site.load(source) for source in sources], []
+    for source, loaded in zip(sources, sites, strict=True):
+        names.append(loaded.preset.name if isinstance(source, SiteData) else Path(source).name)
+        if loaded.metric != sites[0].metric:
+            raise SpikeplaceError(
+                f"{names[-1]}: only one of it and {names[0]} was made with poses; compare maps of one kind"
+            )
+    rooms = [choose_room(loaded, room, name) for loaded, name in zip(sites, names, strict=True)]
+    recordings = [_open(recording, loaded, options) for loaded in sites]
+    truths = [open_poses(poses, opened, **options) for opened in recordings]
+    wheels = None if odometry is None else open_poses(odometry, recordings[0], odometry=True)
+    tolerance = tolerance or default_tolerance(sites[0])
+
+    trial = Trial(replay(sites[0], recordings[0], matcher, sequence, wheels), truths[0], tolerance, rooms[0])
+    counts = _counts(trial, truths[0], wheels)
+    baselines = {"counts": counts.figures()}
+    untimed = {"latency_ms": None, "latency_p95_ms": None}
+    baselines["counts_single"] = baselines["counts"] | counts.variant("single") | untimed
+    baselines["chance"] = trial.chance()
+    _, *compared = zip(names, sites, recordings, truths, rooms, strict=True)
+    for name, other, opened, truth, its_room in compared:
+        filtered = trial.fixes.sequence is None and (matcher or other.preset.matcher) == "filter"
+        replayed = replay(other, opened, matcher, sequence, wheels if filtered else None)
+        while name in baselines:
+            name += "'"
+        baselines[name] = Trial(replayed, truth, tolerance, its_room).figures() | {
+            "preset": other.preset.name
+        }
+
+    latents = None
+    if trial.site.preset.network:
+        from spikeplace.evaluation.latents import study  # imports torch
+
+        latents = study(trial)
+    figures = trial.figures()
+    figures = {"warnings": _warnings(trial, names[0], baselines)} | figures
+    figures |= {
+        "latents": latents.figures if latents else None,
+        "baselines": baselines,
+        "protocol": _protocol(trial, names[0], truths[0], wheels is not None) | {"options": options},
+    }
+    for warning in figures["warnings"]:
+        log.warning("WARNING: %s", warning)
+    return Scores(figures, trial, counts, latents)
+
+
+def _open(source: RecordingLike, site: SiteData, options: Options) -> Recording:
+    """A recording that is already open may be of the other kind than this map reads: events or pictures."""
+    if isinstance(source, Recording) and site.preset.binning.pictures:
+        source = source if source.frame_us else source.path
+    elif isinstance(source, Recording) and source.events:
+        source = source.events()
+    return open_recording(source, site, **options)
+
+
+def _counts(trial: Trial, poses: Poses, odometry: Poses | None) -> Trial:
+    site, length = trial.site.as_counts(), trial.fixes.sequence
+    matcher: MatcherName = "filter" if length is None else "sequence"
+    replayed = replay(site, trial.replay.recording, matcher, length, odometry, {"single": Variant(site, 1)})
+    return Trial(replayed, poses, trial.tolerance, trial.room)
+
+
+def _warnings(trial: Trial, name: str, baselines: dict[str, Figures]) -> list[str]:
+    seen = [name] * trial.seen_trip + [n for n, b in baselines.items() if "preset" in b and b["seen_trip"]]
+    return [
+        f"{map_name} has learnt or mapped this very trip: its figures say nothing about another trip."
+        for map_name in seen
+    ]
+
+
+def _protocol(trial: Trial, name: str, poses: Poses, odometry: bool) -> Figures:
+    site, path = trial.site, trial.replay.recording.path
+    cells = "the excitation guide's answer, from the latents' means"
+    if not trial.guided:
+        guide = site.preset.network and site.preset.network.place_latents
+        why = "the map is not of the trips that the guide learnt" if guide else "this model has no guide"
+        cells = f"the cell of the fix, since {why}"
+    return {
+        "spikeplace": version("spikeplace"),
+        "map": name,
+        "mapped_trips": [trip.name for trip in site.trips],
+        "places": len(site.places.t),
+        "recording": str(path),
+        "poses": poses.source,
+        "simulated": (path.parent / TRIP_SETTINGS).is_file(),
+        "room": trial.room,
+        "unit": unit_of(site),
+        "tolerance": trial.tolerance,
+        "odometry": odometry,
+        "samples": len(trial.replay.fixes.t),
+        "samples_scored": len(trial.scored),
+        "scored": "samples taken in motion; a fix that is not known, or names another room, is a miss",
+        "percentiles": "misses by refusal or room count as infinite; null where it falls on one",
+        "cell_accuracy": cells,
+        "true_heading": "the direction of travel" if poses.yaw is None else "from the poses",
+        "cells": asdict(trial.cells),
+        "preset": asdict(site.preset),
+    }
