@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import nir
 import numpy as np
@@ -160,9 +161,10 @@ def test_speck_has_only_so_many_large_cores():
     ],
 )
 def test_what_cannot_be_exported_is_refused_by_name(
-    run, site, paper, tmp_path, monkeypatch, which, arguments, named
+    run, site, tmp_path, monkeypatch, which, arguments, named
 ):
     monkeypatch.chdir(tmp_path)
+    paper = spikeplace.Site.load(Path(__file__).parents[1] / "released" / "format1" / "paper.map")
     {"paper": paper, "counts": site.as_counts(), "compact": site}[which].save("site.map")
     code, _ = run("export", "site.map", *arguments.split())
     assert named in code and "\n" not in code

@@ -1,19 +1,18 @@
-from benchmarks.stepwise import stepwise
-from tests.thresholds import following, runtime_spikes
-from spikeplace.model import lowrank
-from spikeplace.model.neurons import surrogate
-from spikeplace.core.settings import Binning, Network
 import numpy as np
 import pytest
 import torch
 
 import spikeplace
+from benchmarks.stepwise import stepwise
 from spikeplace.core.presets import PRESETS
+from spikeplace.core.settings import Binning, Network
 from spikeplace.mapping.inputs import Trip
 from spikeplace.mapping.trips import TripSamples
-from spikeplace.model.neurons import IntegrateAndFire
+from spikeplace.model import lowrank
+from spikeplace.model.neurons import IntegrateAndFire, surrogate
 from spikeplace.model.vae import Vae
 from spikeplace.runtime.kernels.sparse import dense
+from tests.thresholds import following, runtime_spikes
 
 PAPER, COMPACT = PRESETS["paper"], PRESETS["compact"]
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import spikeplace
 from spikeplace.core.samples import ENTRY, NOTHING, Sample
-from spikeplace.core.settings import Binning, Network
+from spikeplace.core.settings import Binning, Network, Preset
 from spikeplace.mapping.inputs import Trip
 from spikeplace.mapping.trips import TripSamples
 from spikeplace.model.vae import Vae
@@ -27,7 +27,7 @@ def random_entries(rng, binning):
 
 def both_ways(vae, samples):
     binning = vae.encoder.binning
-    runtime = SpikingEncoder(vae.network, binning, vae.weights())
+    runtime = SpikingEncoder(Preset("test", binning, vae.network), vae.weights())
     with torch.no_grad():
         expected = vae.heads(following(vae.encoder, samples, runtime_spikes(vae.encoder, samples)))[0].numpy()
     return np.array([runtime(Sample(0, entries, NOTHING, 0, True)).latents for entries in samples]), expected

@@ -44,5 +44,3 @@ class TripFiles:
     def recorded(self) -> tuple[Path, ...]:
         """All but the conditions."""
         return self.events, self.poses, self.odometry, self.lens, self.frames
-
-
