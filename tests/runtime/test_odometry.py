@@ -100,7 +100,7 @@ def errors(site, trips):
 
     def errors(wheels, rate_hz=20):
         localizer, fixes = Localizer(site), []
-        stamps = list(np.arange(0, 16, 1 / rate_hz)) if wheels else [np.inf]
+        stamps = list(np.arange(0, 17, 1 / rate_hz)) if wheels else [np.inf]
         for window in samples:
             while stamps[0] < window.start_us / 1e6 + 0.125:
                 t = stamps.pop(0)
