@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import spikeplace
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.events import EVENT
 from spikeplace.core.poses import Poses
+from spikeplace.io.lens import read_lens
 from spikeplace.sim import Conditions, simulate
 
 TINY = Conditions(laps=0.03, frames=True)
@@ -71,6 +73,25 @@ def test_dim_light_is_darker_and_noisier_with_the_same_hot_pixels(trip, tmp_path
     assert len(hottest[0] & hottest[1]) >= 28
 
 
+def test_another_camera_is_described_by_its_files_and_odometry_drifts_while_moving(tmp_path):
+    route = Poses(np.array([0, 4, 6.0]), np.array([[1, 0], [1, 1], [1, 1.0]]), np.full(3, np.pi / 2))
+    trip = simulate(tmp_path, Conditions(fov=65, sensor=(64, 48), wheel_error=0.1, drift_deg_s=1), route)
+    lens = read_lens(trip.lens, spikeplace.read(trip.folder).sensor)
+    assert (lens.sensor, lens.model, lens.fov_deg) == ((64, 48), "pinhole", pytest.approx(65))
+    odometry = np.loadtxt(trip.odometry, delimiter=",", skiprows=1)
+    assert odometry[0].tolist() == [0, 0, 0, 0]
+    assert odometry[-1] == pytest.approx([6, 1.1, 1.1 * np.radians(2), np.radians(4)], abs=0.01)
+
+
+def test_an_offset_camera_sees_what_a_centred_one_sees_from_there(tmp_path):
+    def view(x, y, **mount):
+        route = Poses(np.array([0, 0.1]), np.array([[x, y]] * 2), np.full(2, np.pi / 2))
+        return first_frame(simulate(tmp_path, replace(TINY, sensor=(64, 48), **mount), route)).astype(int)
+
+    offset = view(1.0, 0.0, forward_m=0.5, left_m=0.25)
+    assert np.abs(offset - view(0.75, 0.5)).max() <= 1 < np.abs(offset - view(1.0, 0.0)).mean()
+
+
 def test_a_route_elsewhere_keeps_its_coordinates(tmp_path):
     route = Poses(np.array([1e9, 1e9 + 0.5]), np.array([[5e5, 300.0], [5e5 + 0.2, 300.0]]))
     trip = simulate(tmp_path, route=route)
@@ -99,8 +120,22 @@ def test_a_users_own_files_are_not_replaced(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "bad", [{"world": -1}, {"seed": 0.5}, {"speed": 0}, {"laps": np.nan}, {"lens": "wide"}, {"room": "attic"}]
+    "bad",
+    [
+        {"world": -1},
+        {"seed": 0.5},
+        {"speed": 0},
+        {"laps": np.nan},
+        {"lens": "wide"},
+        {"room": "attic"},
+        {"fov": 5},
+        {"fov": 150, "lens": "pinhole"},
+        {"sensor": (8, 8)},
+        {"sensor": (64, 640)},
+        {"people": 1.5},
+        {"turns": 0.5, "backing": 0.3},
+    ],
 )
-def test_bad_conditions_are_named(bad):
+def test_bad_conditions_are_named(bad, tmp_path):
     with pytest.raises(SpikeplaceError, match=next(iter(bad))):
-        Conditions(**bad)
+        simulate(tmp_path, Conditions(**bad))

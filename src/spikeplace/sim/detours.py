@@ -36,7 +36,8 @@ def weave(rng: np.random.Generator, path: Path, conditions: Conditions, building
     aside_m = (conditions.weave_m * wave).clip(-right_m, left_m)
     aside = left * gaussian_filter1d(aside_m, 0.1 / SPACING_M, mode="nearest")
 
-    woven = np.gradient(line + aside) / np.gradient(line)  # its size is the stretch, its angle the turn
+    # The size of this ratio is how much longer the way gets, and its angle is how far the heading turns.
+    woven = 1 + np.gradient(aside) / (SPACING_M * np.exp(1j * heading))
     shift = np.interp(along_m, marks_m, aside)
     xy = path.xy + np.column_stack([shift.real, shift.imag])
     turn = np.interp(along_m, marks_m, gaussian_filter1d(np.angle(woven), 2))

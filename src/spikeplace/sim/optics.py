@@ -11,7 +11,7 @@ from spikeplace.sim.conditions import DAVIS346, Conditions
 from spikeplace.sim.rooms import Points
 
 PIXEL_MM = 0.0185  # of a DAVIS346
-FOCAL_MM = {"fisheye": 2.5, "pinhole": 5.2, "narrow": 12.0}
+FOCAL_MM = {"fisheye": 2.5, "pinhole": 5.26, "narrow": 12.0}
 BARREL = (-0.12, 0.03, 0.0, 0.0, 0.0)  # the distortion of `pinhole`
 FISHEYE_ABOVE_DEG = 100  # where the lens is not named
 MAX_PINHOLE_DEG = 120

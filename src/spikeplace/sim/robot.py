@@ -28,13 +28,13 @@ class Robot:
     def __init__(self, conditions: Conditions, x: float, y: float, yaw: float, lag_s: float = 0.0) -> None:
         if not lag_s >= 0:
             raise SpikeplaceError(f"lag_s is {lag_s}: give a number of seconds, 0 or more")
-        self.pose = Pose(0.0, float(x), float(y), math.remainder(yaw, math.tau))  # the truth
+        self.pose = Pose(0.0, float(x), float(y), float(yaw))  # the truth
         self.covered = False  # set it to cover the lens
         self.blocked = False  # whether the last step ran into something, and so went nowhere
         self.mount = true_mount(conditions)
         self._conditions, self._building = conditions, Building(build_scene(conditions))
-        if not self._is_free(self.pose):
-            raise SpikeplaceError(f"({x:g}, {y:g}) is not a free spot in the {conditions.room}: give another")
+        if not (math.isfinite(x + y + yaw) and self._is_free(self.pose)):
+            raise SpikeplaceError(f"({x:g}, {y:g}, {yaw:g}) is not a free spot in the room: give another")
         self._response = -math.expm1(-STEP_S / lag_s) if lag_s else 1.0
         self._speed = self._turn = self._shaken_m_s = 0.0
         self._steps = 0
