@@ -36,6 +36,15 @@ def test_pooling_gives_back_the_very_samples(tmp_path):
     assert np.array_equal(recording.labels(), [[0.95, 1.05], [9, 10]])
 
 
+def test_labels_may_be_letters(tmp_path):
+    for index, label in enumerate(["A", np.str_("P"), "3", 7]):
+        save(tmp_path / f"trip0_{index}.npy", np.zeros(1), label)
+    assert read(tmp_path).labels()[1].tolist() == [0, 15, 3, 7]
+    for index, label in enumerate("AKP"):
+        Image.new("L", (2, 2)).save(tmp_path / f"label_{label}_timestamp_{index}0000.png")
+    assert read(tmp_path, pictures=True).labels()[1].tolist() == [0, 10, 15]
+
+
 def test_pickled_code_is_never_run(tmp_path):
     class Touch:
         def __reduce__(self):

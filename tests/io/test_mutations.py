@@ -2,6 +2,7 @@
 
 import tracemalloc
 from itertools import islice
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -61,16 +62,16 @@ def test_event_files(name, events, write):
 
 def test_a_bag_without_its_index(events, write, monkeypatch):
     path = write("a.bag", events[:200])
-    monkeypatch.setattr("rosbags.rosbag1.Reader", None)
+    monkeypatch.setattr("rosbags.rosbag1.Reader", Mock(side_effect=ValueError("no index")))
     survive(path, lambda: stream(path))
 
 
 def test_libcaer_words():
-    from spikeplace.io.events.ros import _decode_libcaer
+    from spikeplace.io.events.encodings import _decode_libcaer_cmp
 
     words = np.random.default_rng(0).integers(1 << 16, size=10_000).astype("<u2")
     singles, vectors = words[words >> 12 == 3], words[words >> 12 == 5]
-    assert len(_decode_libcaer(words, 0)) == len(singles) + np.bitwise_count(vectors & 0xFF).sum()
+    assert len(_decode_libcaer_cmp(words, 0)) == len(singles) + np.bitwise_count(vectors & 0xFF).sum()
 
 
 def test_count_frames(tmp_path):

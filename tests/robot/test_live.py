@@ -77,6 +77,22 @@ def test_a_silence_gives_empty_windows_but_late_events_are_waited_for(recording,
     assert sizes[8:] == [0] * 14
 
 
+def test_events_that_a_stalled_source_sends_too_late_are_counted_at_once(
+    site, recording, samples, clock, caplog
+):
+    def packets():
+        for packet in [*samples[:10], *[NO_EVENTS] * 15]:
+            clock.sleep(0.1)
+            yield packet
+        yield from samples[10:40]
+        assert "the source stalled" in caplog.text
+
+    stream = replace(recording, packets=packets)
+    readings = list(Live(spikeplace.Localizer(site), stream, max_wait_s=math.inf))
+    used = round(sum(reading.events_per_s for reading in readings) / 10)
+    assert 0 < readings[-1].lost_events == sum(map(len, samples[:40])) - used
+
+
 @pytest.mark.parametrize("matcher", ["filter", "sequence"])
 def test_a_slow_consumer_drops_old_samples_says_so_and_keeps_its_place(
     site, recording, samples, clock, caplog, matcher

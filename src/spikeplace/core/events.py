@@ -16,7 +16,29 @@ EVENT = np.dtype([("t", "<i8"), ("x", "<u2"), ("y", "<u2"), ("p", "u1")])
 """One event: time in microseconds, column, row, and polarity (1 is ON, 0 is OFF)."""
 
 MAX_SENSOR_SIDE = 4096
-POLARITY_FIELDS = ("p", "on", "polarity")
+POLARITY_FIELDS = ("p", "on", "polarity", "ps", "pol", "pols", "polarities", "polarity_bit", "polarity_bits")
+FIELD_NAMES = {
+    "t": (
+        "t",
+        "time",
+        "timestamp",
+        "ts",
+        "stamp",
+        "timestamps",
+        "times",
+        "time_stamp",
+        "seconds",
+        "datetime",
+    ),
+    "x": ("x", "xs", "x_coordinate", "x_coordinates", "x_pos", "col", "column", "u"),
+    "y": ("y", "ys", "y_coordinate", "y_coordinates", "y_pos", "row", "v"),
+    "p": POLARITY_FIELDS,
+}
+"""What the four fields may be called in any file or array, in lower case, the surest first."""
+
+
+class OutsideError(SpikeplaceError):
+    """An event lies outside the sensor."""
 
 
 class Sensor(NamedTuple):
@@ -29,7 +51,7 @@ class Sensor(NamedTuple):
     @classmethod
     def parse(cls, size: "str | tuple[int, int]") -> "Sensor":
         """From text such as "346x260", or from (width, height)."""
-        text = size if isinstance(size, str) else "x".join(map(str, size))
+        text = "x".join(map(str, size)) if isinstance(size, tuple | list | np.ndarray) else str(size)
         match = re.fullmatch(r"\s*(\d{1,9})\s*[xX]\s*(\d{1,9})\s*", text)
         if not match or not all(0 < int(side) <= MAX_SENSOR_SIDE for side in match.groups()):
             raise SpikeplaceError(
@@ -81,27 +103,33 @@ def as_events(packet: np.ndarray | Columns, sensor: Sensor) -> np.ndarray:
 
     The result shares the packet's memory where the layouts match.
     """
+    if isinstance(packet, np.ndarray) and packet.ndim == 1:
+        _, same_layout = _layout(packet.dtype)
+        if same_layout and packet.flags.c_contiguous:
+            events = packet if packet.dtype is EVENT else packet.view(EVENT)
+            if _all_valid(events, sensor.width, sensor.height):
+                return events
+    return _from_columns(as_columns(packet), sensor)
+
+
+def as_columns(packet: np.ndarray | Columns) -> Columns:
     if isinstance(packet, Columns):
-        return _from_columns(packet, sensor)
+        return packet
     if not isinstance(packet, np.ndarray) or packet.ndim != 1:
         raise SpikeplaceError("events must be a one-dimensional NumPy array with fields t, x, y and p")
-    names, same_layout = _layout(packet.dtype)
-    if same_layout and packet.flags.c_contiguous:
-        events = packet if packet.dtype is EVENT else packet.view(EVENT)
-        if _all_valid(events, sensor.width, sensor.height):
-            return events
-    t, x, y, p = (packet[name] for name in names)
-    return _from_columns(Columns(t, x, y, p), sensor)
+    t, x, y, p = (packet[name] for name in _layout(packet.dtype)[0])
+    return Columns(t, x, y, p)
 
 
 def _from_columns(columns: Columns, sensor: Sensor) -> np.ndarray:
     events = np.empty(len(columns.t), EVENT)
-    t, x, y, p = map(_whole, "txyp", columns[:4])
+    t, (x, y, p) = _whole("t", columns.t), map(for_kernel, columns[1:4])
     if _interleave(t, x, y, p, columns.offset_us, events, *sensor):
         return events
+    x, y, p = map(_whole, "xyp", (x, y, p))
     for name, column, side, size in (("x", x, "width", sensor.width), ("y", y, "height", sensor.height)):
         if column.min() < 0 or column.max() >= size:
-            raise SpikeplaceError(
+            raise OutsideError(
                 f"an event has {name} = {column.min() if column.min() < 0 else column.max()}, "
                 f"but the sensor's {side} is {size} ({sensor}): give the camera's true size with --sensor"
             )
@@ -110,9 +138,16 @@ def _from_columns(columns: Columns, sensor: Sensor) -> np.ndarray:
     )
 
 
+def for_kernel(column: np.ndarray) -> np.ndarray:
+    """The same numbers in a type that Numba takes."""
+    if column.dtype.kind == "f":
+        return column.astype(np.float64, copy=False)
+    return column if column.dtype.isnative else column.astype(np.int64)
+
+
 def _whole(name: str, column: np.ndarray) -> np.ndarray:
     if column.dtype.kind != "f":
-        return column if column.dtype.isnative else column.astype(np.int64)
+        return for_kernel(column)
     with np.errstate(invalid="ignore"):
         whole = column.astype(np.int64)
     if (wrong := whole != column).any():
@@ -127,8 +162,7 @@ def _layout(dtype: np.dtype) -> tuple[tuple[str, ...], bool]:
     """The names of the four fields, and whether they lie in memory as EVENT's do."""
     fields = dict(dtype.fields or {})
     spelled = {str(name).lower(): name for name in fields}
-    polarity = next((name for name in POLARITY_FIELDS if name in spelled), "p")
-    names = tuple(spelled.get(name, "") for name in ("t", "x", "y", polarity))
+    names = tuple(next((spelled[n] for n in known if n in spelled), "") for known in FIELD_NAMES.values())
     if not all(name and fields[name][0].kind in "biuf" for name in names):
         raise SpikeplaceError(
             "events need the numeric fields t (microseconds), x, y and p, "
@@ -144,8 +178,8 @@ def _layout(dtype: np.dtype) -> tuple[tuple[str, ...], bool]:
 @numba.njit(cache=True, nogil=True)
 def _all_valid(events: np.ndarray, width: int, height: int) -> bool:
     for i in range(len(events)):
-        event = events[i]
-        if event.x >= width or event.y >= height or event.p > 1:
+        event = events[np.uint64(i)]
+        if (width - 1 - event.x) | (height - 1 - event.y) | (1 - event.p) < 0:
             return False
     return True
 
@@ -163,8 +197,10 @@ def _interleave(
 ) -> bool:
     """Fill `events`, and say whether all are valid."""
     for i in range(len(events)):
-        column, row, polarity = np.uint64(np.int64(x[i])), np.uint64(np.int64(y[i])), np.int64(p[i])
-        if column >= np.uint64(width) or row >= np.uint64(height) or abs(polarity) > 1:  # negatives turn huge
+        if not (0 <= x[i] < width and 0 <= y[i] < height and -1 <= p[i] <= 1):
+            return False
+        column, row, polarity = np.int64(x[i]), np.int64(y[i]), np.int64(p[i])
+        if column != x[i] or row != y[i] or polarity != p[i]:
             return False
         event = events[i]
         event.t, event.x, event.y, event.p = np.int64(t[i]) + offset_us, column, row, polarity > 0

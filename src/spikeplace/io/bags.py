@@ -51,7 +51,7 @@ def _recovered(path: Path, ros1: bool) -> Bag:
     walk = _walk_ros1 if ros1 else _walk_mcap if _starts_with(path, b"\x89MCAP") else _walk_sqlite
 
     def good_part() -> Iterator[Message]:
-        with suppress(DamageError), blaming(path):
+        with suppress(DamageError, KeyError), blaming(path):  # a damaged record lacks fields
             yield from walk(path)
 
     say_cut(path, "its index is missing")

@@ -1,7 +1,10 @@
 """What the readers share."""
 
+import errno
+import io
 import logging
 import os
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,10 +19,13 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 PACKET_EVENTS = 1 << 16
+MIN_PIECE_BYTES = 1 << 18
 MIN_EPOCH_NS = 10**17  # in microseconds, a date thousands of years ahead
 MIN_ZERO_TAIL_BYTES = 16
 DISK_BLOCK_BYTES = 512
 ANY_SENSOR = Sensor(MAX_SENSOR_SIDE, MAX_SENSOR_SIDE)
+BAD_DATA_ERRORS = (ValueError, EOFError, OverflowError, OSError)
+DECODERS = ("PIL", "av", "faery", "h5py", "mcap", "numpy.lib", "pyarrow", "pynmea2", "rosbags", "zipfile")
 
 RawEvents = np.ndarray | Columns
 
@@ -34,19 +40,39 @@ class Stream(NamedTuple):
 
 @contextmanager
 def blaming(path: Path) -> Iterator[None]:
-    """Turn whatever a decoder raises into one line that names the file."""
+    """Name the file in its errors, and turn a decoder's complaint about its data into one line.
+
+    A lack of memory or a fault in our own code says nothing about the file, and passes unchanged.
+    """
     try:
         yield
     except SpikeplaceError as error:
         if not str(error).startswith((f"{path}:", f"{path}{os.sep}")):
             error.args = (f"{path}: {error}",)
         raise
-    except (KeyboardInterrupt, SystemExit, GeneratorExit):
+    except (KeyboardInterrupt, SystemExit, GeneratorExit, MemoryError, ImportError):
         raise
     except BaseException as error:  # a panic in a Rust decoder is not an Exception
+        # The system refused, which it also does when a damaged file points to an impossible position.
+        if isinstance(error, OSError) and error.errno in errno.errorcode and error.errno != errno.EINVAL:
+            raise SpikeplaceError(
+                f"{path}: cannot be read ({os.strerror(error.errno or 0)}); check permissions and the disk"
+            ) from error
+        if not _is_about_data(error):
+            raise
         raise DamageError(
             f"{path}: cannot be read ({_brief(error)}); check the file, or copy it again"
         ) from error
+
+
+def _is_about_data(error: BaseException) -> bool:
+    """Whether it is of a kind that bad data raises, or a library's own kind, or comes out of a decoder."""
+    if isinstance(error, BAD_DATA_ERRORS) or type(error) is RuntimeError:  # the Rust decoders raise the last
+        return True
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__))
+    return not type(error).__module__.startswith(("builtins", "numba", "numpy")) or any(
+        f"{module}.".startswith(f"{decoder}.") for module in modules for decoder in DECODERS
+    )
 
 
 class DamageError(SpikeplaceError):
@@ -80,7 +106,7 @@ def zero_tail(path: Path) -> int:
     size = end = path.stat().st_size
     with path.open("rb") as file:
         while end:
-            begin = file.seek(max(0, end - (1 << 16)))
+            begin = file.seek(max(0, end - io.DEFAULT_BUFFER_SIZE))
             end = begin + len(file.read(end - begin).rstrip(b"\0"))
             if end > begin:
                 break
@@ -99,8 +125,10 @@ def records(path: Path, offset: int, dtype: np.dtype, declared: int | None = Non
     count = min(count, declared) if declared is not None else count
     with path.open("rb") as file:
         file.seek(offset)
-        for begin in range(0, count, PACKET_EVENTS):
-            yield np.fromfile(file, dtype, min(PACKET_EVENTS, count - begin))
+        step = max(PACKET_EVENTS, MIN_PIECE_BYTES // dtype.itemsize)
+        for begin in range(0, count, step):
+            piece = np.empty(min(step, count - begin) * dtype.itemsize, np.uint8)
+            yield np.frombuffer(piece[: file.readinto(piece.data)], dtype)
     if declared is not None and count < declared:
         say_cut(path, f"{count:,} of {declared:,} events are there")
     elif declared is None and (rest := size - offset - count * dtype.itemsize):

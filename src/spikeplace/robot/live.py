@@ -17,6 +17,7 @@ import numpy as np
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.events import EVENT, Frame, Recording
 from spikeplace.core.samples import Fix
+from spikeplace.core.screen import Tally
 from spikeplace.runtime.binning.timeline import HORIZON_US
 from spikeplace.runtime.binning.windows import Window, Windower, windows
 from spikeplace.runtime.localizer import Localizer
@@ -26,13 +27,14 @@ log = logging.getLogger(__name__)
 
 MAX_WAIT_S = 0.3
 SILENCE_S = 0.5  # events may be this late before their windows are taken to be empty
-POLL_S = 0.05
+POLL_S = 0.05  # how long a wait may last before it looks whether to stop
 WARN_EVERY_S = 5.0
 
 
 class Arrival(NamedTuple):
     window: Window
     at: float  # when it was complete, by time.monotonic
+    lost_events: int = 0  # so far
 
 
 Arrivals = Iterable[Arrival | None]
@@ -46,6 +48,7 @@ class Reading(NamedTuple):
     events_per_s: float
     latency_s: float  # the position's age, without any delay before the events reached this process
     dropped: int  # samples, so far
+    lost_events: int = 0  # so far: they came after their sample had been given out, or had faulty times
 
 
 def replayed(recording: Recording, period_us: int) -> Arrivals:
@@ -62,21 +65,27 @@ def replayed(recording: Recording, period_us: int) -> Arrivals:
 
 
 def arriving(stream: Recording, period_us: int) -> Arrivals:
-    """A live stream's windows. Its empty packets mark a silence, through which time goes on."""
+    """A live stream's windows. Its empty packets mark a silence, through which time goes on.
+
+    A source that has stalled looks silent too. The events that it then sends for windows that have gone
+    out empty are lost, and are counted.
+    """
     windower, offset_s = Windower(period_us, stream.sensor, str(stream.path)), None
+    lost = Tally(str(stream.path), "events lost because the source stalled or their times are faulty")
     heard = time.monotonic()
     for packet in stream:
         now = time.monotonic()
         if len(packet):
-            heard = now
-            for window in windower.push(packet):
+            heard, ready = now, windower.push(packet)
+            lost.add(windower.dropped.total() - lost.count)
+            for window in ready:
                 offset_s = now - _complete_s(window)
-                yield Arrival(window, now)
+                yield Arrival(window, now, lost.count)
         elif offset_s is not None and now - heard > SILENCE_S:
             for window in windower.advance(round((now - offset_s - SILENCE_S) * 1e6)):
-                yield Arrival(window, now)
+                yield Arrival(window, now, lost.count)
         yield None
-    yield from (Arrival(window, time.monotonic()) for window in windower.finish())
+    yield from (Arrival(window, time.monotonic(), lost.count) for window in windower.finish())
 
 
 def _complete_s(window: Window) -> float:
@@ -112,7 +121,7 @@ class Live:
         self._changed = threading.Condition()
         self._stopping = self._ended = False
         self._error: Exception | None = None
-        self._warned = (-math.inf, 0)  # when, and of how many
+        self._warned = (-math.inf, 0)  # the time of the last warning, and the count that it gave
 
     def stop(self) -> None:
         """End the stream. Any thread, or a signal handler, may call this."""
@@ -167,7 +176,7 @@ class Live:
         waiting, oldest = self._waiting, time.monotonic() - self._max_wait_s
         while len(waiting) > 1 and waiting[0].at < oldest:
             self.dropped += 1
-            # The filter bridges a gap by its length in time, but a sequence has to begin anew.
+            # The filter allows for the time that has passed. A sequence needs every sample, and starts again.
             if waiting.popleft().window.restarted or self.localizer.sequence:
                 waiting[0] = waiting[0]._replace(window=waiting[0].window._replace(restarted=True))
 
@@ -182,7 +191,9 @@ class Live:
         events = float(data.pixels.sum()) if isinstance(data, Frame) else len(data)
         for fix in fixes:
             latency_s = time.monotonic() - newest.at + max(_complete_s(newest.window) - fix.t, 0)
-            yield Reading(fix, events * 1e6 / newest.window.period_us, latency_s, self.dropped)
+            yield Reading(
+                fix, events * 1e6 / newest.window.period_us, latency_s, self.dropped, newest.lost_events
+            )
 
     def _warn(self) -> None:
         now, (then, said) = time.monotonic(), self._warned

@@ -124,6 +124,7 @@ class Publisher:
             events_per_s=f"{reading.events_per_s:.0f}",
             latency_s=f"{reading.latency_s:.3f}",
             dropped=str(reading.dropped),
+            lost_events=str(reading.lost_events),
         )
 
     def __enter__(self) -> Self:

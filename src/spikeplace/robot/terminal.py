@@ -24,7 +24,7 @@ def describe(reading: Reading) -> str:
     return (
         f"{fix.status:9}  {place}  {reading.events_per_s / 1e6:5.2f} Mev/s"
         f"  latency {reading.latency_s * 1e3:3.0f} ms  dropped {reading.dropped}"
-    )
+    ) + (f"  lost {reading.lost_events:,} events" if reading.lost_events else "")
 
 
 @contextmanager

@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from spikeplace.core.errors import SpikeplaceError
-from spikeplace.core.events import Recording, Sensor, as_events
+from spikeplace.core.events import Recording, Sensor
+from spikeplace.core.screen import Screen
 from spikeplace.io.events.ros import ARRAY_TYPES, PACKET_TYPES, decode_arrays, decode_packets
 from spikeplace.io.messages import Message
 from spikeplace.io.streams import blaming
@@ -58,11 +59,12 @@ def as_recording(topic: Path, kind: str, serialised: Iterator[bytes], default: S
     decoded: SimpleQueue[np.ndarray | SpikeplaceError | None] = SimpleQueue()
 
     def decode() -> None:
+        screen = Screen(sensor, str(topic), certain=bool(width and height))
         messages = (Message(data, ros1=False) for data in chain([first], serialised))
         try:
             with blaming(topic):
-                for raw in (decode_arrays if kind in ARRAY_TYPES else decode_packets)(messages):
-                    decoded.put(as_events(raw, sensor))
+                for raw in (decode_arrays if kind in ARRAY_TYPES else decode_packets)(messages, str(topic)):
+                    decoded.put(screen(raw))
         except SpikeplaceError as error:
             decoded.put(error)
         decoded.put(None)

@@ -13,6 +13,7 @@ import numpy as np
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.events import Columns, Recording, Sensor, as_events
 from spikeplace.io.events.arrays import read_header
+from spikeplace.io.events.images import cell_of
 from spikeplace.io.streams import blaming
 
 SENSOR = Sensor(346, 260)
@@ -59,7 +60,7 @@ def _events(data: np.ndarray, start_us: int) -> np.ndarray:
     if not ((counts > 0) & (counts == counts.round())).all() or counts.sum() > MAX_SAMPLE_EVENTS:
         raise SpikeplaceError("its values are not event counts divided by 4: download the sample again")
     step, channel, row, column = np.unravel_index(np.repeat(active, counts.astype(np.int64)), SHAPE)
-    # A pooled cell's events take turns among its four pixels, so that none of them looks hot.
+    # A value stands for 2x2 pixels. Its events are dealt out among the four, so that none looks hot.
     corner = np.empty(len(step), np.int64)
     corner[np.argsort((row * SIZE + column).astype(np.uint16), kind="stable")] = np.arange(len(step)) % 4
     x, y = LEFT + 2 * column + corner % 2, TOP + 2 * row + corner // 2
@@ -111,6 +112,9 @@ def _load(file: Path) -> tuple[np.ndarray, int]:
     # The unpickler would allocate whatever a damaged length or memo index asks for; this pass does not.
     if any("PUT" in op.name and argument > MAX_MEMO for op, argument, _ in pickletools.genops(content)):  # type: ignore[operator]
         raise SpikeplaceError(f"{NOT_A_SAMPLE}: download it again")
-    (sample,) = _ArraysOnly(io.BytesIO(content)).load().value()
-    data, label = sample["data"].value(), sample["label"]
-    return data, int(label.value().item() if isinstance(label, _Described) else label)
+    try:
+        (sample,) = _ArraysOnly(io.BytesIO(content)).load().value()
+        data, label = sample["data"].value(), sample["label"]
+        return data, cell_of(str(label.value().item() if isinstance(label, _Described) else label))
+    except (AttributeError, LookupError, TypeError) as error:  # the pickle describes something else
+        raise SpikeplaceError(f"{NOT_A_SAMPLE}: download it again") from error

@@ -30,8 +30,14 @@ def open_folder(
     else:
         recording = open_frames(folder, lambda: map(_load, files), frame_us or default_frame_us)
         t = (np.arange(len(files)) + 0.5) * (recording.frame_us or 0) / 1e6
-    cells = [int(match[1]) for file in files if (match := re.match(r"label_(\d\d?)_timestamp_", file.name))]
+    names = (re.match(r"label_(\d\d?|[A-P])_timestamp_", file.name) for file in files)
+    cells = [cell_of(name[1]) for name in names if name]
     return replace(recording, labels=lambda: (t, np.array(cells))) if len(cells) == len(files) else recording
+
+
+def cell_of(label: str) -> int:
+    """The Aachen data set labels its cells 0 to 15, or A to P."""
+    return ord(label.upper()) - ord("A") if re.fullmatch("[A-Pa-p]", label) else int(float(label))
 
 
 def open_frames(

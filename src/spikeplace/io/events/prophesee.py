@@ -1,7 +1,6 @@
 """Prophesee's RAW (EVT2, EVT2.1, EVT3) and DAT files.
 
-Only EVT3 goes through faery. It lacks EVT2.1, and in EVT2 and DAT it forces time to rise,
-so that one stray timestamp would spoil all that follow.
+faery lacks EVT2.1, and forces time to rise, so that one stray timestamp would spoil all that follow.
 """
 
 import re
@@ -13,12 +12,12 @@ from typing import Any
 import numba
 import numpy as np
 
-from spikeplace.core.errors import SpikeplaceError, import_extra
+from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.events import EVENT, Sensor
-from spikeplace.io.streams import Stream, records, say_cut, zero_tail
+from spikeplace.io.events import evt3
+from spikeplace.io.streams import Stream, records
 
 MAX_HEADER_BYTES = 1 << 16
-EVT_SENSOR = (2048, 2048)  # all that 11 bits can address
 NAMED_SENSORS = {
     "genx320": Sensor(320, 320),
     "gen3": Sensor(640, 480),
@@ -26,6 +25,7 @@ NAMED_SENSORS = {
     "imx636": Sensor(1280, 720),
     "imx646": Sensor(1280, 720),
 }
+DAT_EVENTS = (b"\x00\x08", b"\x0c\x08")  # the kind of event, and its size in bytes
 TIME_HIGH = 8
 EVT2_WRAP_US = 1 << 34
 
@@ -39,13 +39,10 @@ def open_events(path: Path, camera: str | int | None) -> Stream:
     encoding = re.search(r"^% (?:evt |format evt)(\d)\.?(\d?)", header, re.MULTILINE)
     version = encoding[1] + encoding[2].strip("0") if encoding else None
     if version == "3":
-        packets = partial(_evt3, path)
+        packets = partial(_evt3, path, offset)
     elif version in ("2", "21"):
         packets = partial(_evt2, path, offset, version == "21", bool(re.search("endianness.legacy", header)))
-    elif version is None and head[offset : offset + 2] in (
-        b"\x00\x08",
-        b"\x0c\x08",
-    ):  # kind and size of events
+    elif version is None and head[offset : offset + 2] in DAT_EVENTS:
         packets = partial(_dat, path, offset + 2, bool(re.search(r"^% version 1\b", header, re.MULTILINE)))
     else:
         raise SpikeplaceError(
@@ -65,12 +62,8 @@ def _sensor(header: str) -> tuple[Sensor | None, str]:
     return NAMED_SENSORS.get(name), f"the sensor's name, {name}"
 
 
-def _evt3(path: Path) -> Iterator[np.ndarray]:
-    evt = import_extra("faery", "formats", "reading EVT3").evt
-    with evt.Decoder(path, EVT_SENSOR, "evt3") as decoder:
-        yield from (packet["events"] for packet in decoder if "events" in packet)
-    if zeros := zero_tail(path):  # they decode as row addresses, which make no events
-        say_cut(path, f"its last {zeros:,} bytes are zeros")
+def _evt3(path: Path, offset: int) -> Iterator[np.ndarray]:
+    return map(evt3.Decoder().decode, records(path, offset, np.dtype("<u2")))
 
 
 def _evt2(path: Path, offset: int, vectors: bool, halves_swapped: bool) -> Iterator[np.ndarray]:

@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from spikeplace.core.errors import SpikeplaceError
-from spikeplace.core.events import Recording, Sensor, as_events
+from spikeplace.core.events import Recording, Sensor
 from spikeplace.core.files import PathLike
+from spikeplace.core.screen import Screen
 from spikeplace.io.events import (
     aachen,
     aedat2,
@@ -133,9 +134,9 @@ def _open_events(path: Path, stream: Stream, given: Sensor | None, default: Sens
 
 def _checked(path: Path, stream: Stream, sensor: Sensor) -> Iterator[np.ndarray]:
     """Valid packets, none of them empty, without the blank rows of a table that was never filled."""
-    first_us, blanks = None, 0
+    first_us, blanks, screen = None, 0, Screen(sensor, str(path))
     for raw in stream.packets():
-        if not len(events := as_events(raw, sensor)):
+        if not len(events := screen(raw)):
             continue
         if first_us is None:
             first_us = events["t"][0]

@@ -6,13 +6,17 @@ from pathlib import Path
 import numba
 import numpy as np
 
-from spikeplace.core.errors import SpikeplaceError, import_extra
-from spikeplace.core.events import EVENT, Columns, Sensor
+from spikeplace.core.errors import SpikeplaceError
+from spikeplace.core.events import EVENT, Sensor
+from spikeplace.core.screen import Tally
 from spikeplace.io.bags import open_bag
+from spikeplace.io.events.encodings import ENCODINGS
 from spikeplace.io.messages import Message
 from spikeplace.io.streams import NotEventsError, RawEvents, Stream, choose
 
-ARRAY_TYPES = ("dvs_msgs/EventArray", "prophesee_event_msgs/EventArray", "dv_ros_msgs/EventArray")
+ARRAY_TYPES = tuple(
+    f"{package}/EventArray" for package in ("dvs_msgs", "prophesee_event_msgs", "dv_ros_msgs", "dv_ros2_msgs")
+)
 PACKET_TYPES = ("event_camera_msgs/EventPacket", "event_array_msgs/EventArray")
 ROS1_EVENT = np.dtype([("x", "<u2"), ("y", "<u2"), ("s", "<u4"), ("ns", "<u4"), ("p", "u1")])
 # CDR pads each event but the first to 16 bytes, with its x two bytes before a multiple of 16.
@@ -24,7 +28,6 @@ CDR_EVENT = np.dtype(
         "itemsize": 16,
     }
 )
-TIME_HIGH, TIME_LOW, COLUMN, ROW, FIRST_ROW, EIGHT_ROWS = range(6)  # the words of libcaer_cmp
 
 
 def open_events(path: Path, camera: str | int | None) -> Stream:
@@ -41,10 +44,13 @@ def open_events(path: Path, camera: str | int | None) -> Stream:
         return (Message(data, bag.ros1) for data in bag.messages(topic))
 
     height, width = next(messages()).numbers("I", 2)
-    return Stream(lambda: decode(messages()), Sensor.parse((width, height)) if width and height else None)
+    return Stream(
+        lambda: decode(messages(), f"{path}: {topic}"),
+        Sensor.parse((width, height)) if width and height else None,
+    )
 
 
-def decode_arrays(messages: Iterator[Message]) -> Iterator[RawEvents]:
+def decode_arrays(messages: Iterator[Message], name: str) -> Iterator[RawEvents]:
     for message in messages:
         _, _, count = message.numbers("I", 3)
         if message.ros1:
@@ -65,54 +71,19 @@ def _stamped(given: np.ndarray) -> np.ndarray:
     return events
 
 
-def decode_packets(messages: Iterator[Message]) -> Iterator[RawEvents]:
-    evt3 = offset_us = None
+def decode_packets(messages: Iterator[Message], name: str) -> Iterator[RawEvents]:
+    decoders = {encoding: make() for encoding, make in ENCODINGS.items()}
+    missing, last_number = Tally(name, "messages that the driver sent are missing"), None
     for message in messages:
-        height, width = message.numbers("I", 2)
-        _, base_ns = message.numbers("Q", 2)
+        message.numbers("I", 2)  # the sensor's size
+        number, base_ns = message.numbers("Q", 2)
         encoding = bytes(message.sequence()).rstrip(b"\0").decode(errors="replace")
         (big_endian,) = message.numbers("B")
-        data = message.sequence()
-        if big_endian or encoding not in ("evt3", "libcaer_cmp"):
+        if big_endian or encoding not in ENCODINGS:
             raise SpikeplaceError(
-                f"its events are encoded as {encoding[:20]!r}: record little-endian evt3 or libcaer_cmp"
+                f"its events are encoded as {encoding[:20]!r}: record little-endian {', '.join(ENCODINGS)}"
             )
-        if encoding == "libcaer_cmp":
-            yield _decode_libcaer(np.frombuffer(data, "<u2", len(data) // 2), base_ns // 1000)
-            continue
-        evt3 = evt3 or import_extra("evt3", "ros", "reading evt3 packets").Decoder(width, height)
-        if len(events := evt3.feed(bytes(data))):
-            if offset_us is None:  # from the sensor's clock to the bag's, which its poses are on
-                offset_us = message.stamp_us - int(events.t[0])
-            yield Columns(events.t, events.x, events.y, events.p, offset_us)
-
-
-@numba.njit(cache=True, nogil=True)
-def _decode_libcaer(words: np.ndarray, base_us: int) -> np.ndarray:
-    """Each 16-bit word has 4 bits of kind and 12 of value. Times count from the packet's base."""
-    events = np.empty(len(words) + 7 * np.count_nonzero(words >> 12 == EIGHT_ROWS), EVENT)
-    count = high_us = low_us = x = first_row = first_polarity = 0
-    for word in words:
-        kind, value = word >> 12, word & 0xFFF
-        mask = y = polarity = 0
-        if kind == TIME_HIGH:
-            high_us = value << 12
-        elif kind == TIME_LOW:
-            low_us = value
-        elif kind == COLUMN:
-            x = value & 0x7FF
-        elif kind == FIRST_ROW:
-            first_row, first_polarity = value & 0x7FF, value >> 11
-        elif kind == ROW:
-            mask, y, polarity = 1, value & 0x7FF, value >> 11
-        elif kind == EIGHT_ROWS:
-            mask, y, polarity = value & 0xFF, first_row, first_polarity
-            first_row += 8
-        while mask:
-            if mask & 1:
-                event = events[count]
-                event.t, event.x, event.y, event.p = base_us + high_us + low_us, x, y, polarity
-                count += 1
-            mask >>= 1
-            y += 1
-    return events[:count]
+        if last_number is not None and number > last_number + 1:
+            missing.add(number - last_number - 1)
+        last_number = number
+        yield decoders[encoding](message.sequence(), base_ns, message.stamp_us)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from spikeplace.core.errors import SpikeplaceError
-from spikeplace.core.events import POLARITY_FIELDS, Columns, Sensor
+from spikeplace.core.events import FIELD_NAMES, Columns, Sensor
 from spikeplace.io import tables
 from spikeplace.io.streams import MIN_EPOCH_NS, NotEventsError, RawEvents, Stream, say_cut
 from spikeplace.io.tables import Column
@@ -16,7 +16,7 @@ from spikeplace.io.tables import Column
 log = logging.getLogger(__name__)
 
 STEP_CHARACTERS = 1 << 20
-NAMES = {"t": tables.TIME_NAMES, "x": ("x",), "y": ("y",), "p": (*POLARITY_FIELDS, "pol")}
+NAMES = FIELD_NAMES
 ORDERS = ("txyp", "xytp", "xypt", "tpxy")
 
 

@@ -1,7 +1,8 @@
 """The rule that tells good timestamps from faulty ones, event by event.
 
-An event within HORIZON_US of the latest time is good. Any other is a jump, and the events that
-follow it are the witnesses: if they stay with it the clock has moved, and if they return it was a stray.
+An event within HORIZON_US of the latest time is good. Any other is a jump, which is judged by the next
+events, its witnesses. If their times follow the jump, the clock has moved. If they go on from the time
+before it, the jump was one faulty event, a stray.
 """
 
 import numba
@@ -19,7 +20,9 @@ MAX_PAUSE_AT_WRAP_US = 1_000_000
 MAX_TIME_US = 1 << 61
 NEVER = -(1 << 62)
 
-# Slots of the state array.
+# Slots of the state array: the latest time; what wraps add to the camera's time; the start of the oldest
+# open window; when that window closes; the rows of `kept` in use; and the counts of late events, strays
+# and wraps.
 NOW, OFFSET, FLOOR, DUE, FILLED, LATE, STRAY, WRAPPED = range(8)
 # Why `admit` stopped.
 EXHAUSTED, WINDOW_DUE, NEW_SEGMENT = range(3)
@@ -31,7 +34,7 @@ def admit(
 ) -> tuple[int, int]:
     """Append the good events from `i` on to `kept`, unwrapped. Returns where it stopped, and why.
 
-    It stops short of a jump that lacks witnesses, unless the jump lies before `settled_us`.
+    It stops before a jump with too few events after it, unless no more will come: up to `settled_us`.
     """
     now, offset, floor, due, filled = state[NOW], state[OFFSET], state[FLOOR], state[DUE], state[FILLED]
     reason = EXHAUSTED
@@ -80,7 +83,7 @@ def admit(
 
 @numba.njit(cache=True, nogil=True)
 def _plain_run(events: np.ndarray, i: int, now: int, floor: int, due: int) -> tuple[int, int]:
-    """Where the events from `i` on stop being good ones that close no window, and the latest time there."""
+    """The fast path: skip good events that close no window. Returns where they end, and the latest time."""
     while i < len(events):
         t = events[np.uint64(i)].t
         if t < max(floor, now - HORIZON_US) or t > min(now + HORIZON_US, due - 1):
@@ -109,7 +112,7 @@ def _wrap(step_us: int, offset_us: int) -> int:
 
 @numba.njit(cache=True, nogil=True)
 def _confirmed(events: np.ndarray, offset_us: int, now: int, new_clock: bool) -> bool:
-    """Whether the jump at events[0] keeps a majority all through the witnesses after it."""
+    """Whether events[0] is a true jump: counted in order, the events that follow it always lead the rest."""
     if not -MAX_TIME_US < events[0].t < MAX_TIME_US or (len(events) == 1 and new_clock and now != NEVER):
         return False
     jump = events[0].t + offset_us

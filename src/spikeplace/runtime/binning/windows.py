@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from spikeplace.core.errors import SpikeplaceError
-from spikeplace.core.events import EVENT, Frame, Packet, Recording, Sensor, as_events
+from spikeplace.core.events import EVENT, Frame, Packet, Recording, Sensor
+from spikeplace.core.screen import Screen
 from spikeplace.runtime.binning import timeline
 from spikeplace.runtime.binning.timeline import (
     DUE,
@@ -48,15 +49,16 @@ class Windower:
             raise SpikeplaceError(f"a window of {period_us} us is empty: give a positive period")
         self.period_us, self.sensor, self.name = int(period_us), sensor, name
         self.restarts = 0
+        self._screen = Screen(sensor, name)
         self._state = np.zeros(8, np.int64)
         self._state[NOW] = NEVER
-        self._kept = NO_EVENTS  # windows are views of it, so it is replaced and never reused
-        self._first = 0  # where the events of open windows begin in it
-        self._held = NO_EVENTS  # a jump that awaits its witnesses
+        self._kept = NO_EVENTS  # the good events; windows are views of it, so a full one is replaced
+        self._first = 0  # in `_kept`, of the first event whose window is still open
+        self._held = NO_EVENTS  # from a jump in time on, until enough events have come to judge it
         self._start_us: int | None = None  # of the oldest open window
         self._restarted = False
         self._ready: list[Iterable[Window]] = []
-        self._said = 0
+        self._said = 0  # how many dropped events have been reported
 
     @property
     def dropped(self) -> Counter[str]:
@@ -71,7 +73,7 @@ class Windower:
         """Take a packet, which is not needed afterwards, and give the windows that it completes."""
         if isinstance(packet, Frame):
             return iter([Window(packet.start_us, packet.period_us, packet, False)])
-        events = as_events(packet, self.sensor)
+        events = self._screen(packet)
         if len(events) <= STEP_EVENTS:
             self._take(events, NEVER)
         else:
@@ -85,9 +87,8 @@ class Windower:
         if not abs(t_us) < timeline.MAX_TIME_US:
             raise SpikeplaceError(f"{t_us} is not a time in microseconds: give the camera's clock")
         now, offset = self._state[[NOW, OFFSET]].tolist()
-        t_us = min(
-            t_us, t_us + offset, key=lambda t: abs(t - now)
-        )  # the caller's clock may be the wrapped one
+        # The caller may give the camera's own time, or that time with its wraps undone.
+        t_us = min(t_us, t_us + offset, key=lambda t: abs(t - now))
         self._take(NO_EVENTS, t_us)
         if self._state[NOW] == NEVER:
             self._begin_segment(t_us)
@@ -167,7 +168,7 @@ class Windower:
             self._first += count
             self._restarted = False
             start_us += period_us
-            if not count:  # a silence, whose other windows are made only as they are asked for
+            if not count:  # a silence may be long, so its other windows are made lazily
                 end_us = int(waiting["t"].min(initial=t_us)) // period_us * period_us
                 starts = range(start_us, end_us, period_us)
                 self._ready.append(Window(start, period_us, NO_EVENTS, False) for start in starts)
