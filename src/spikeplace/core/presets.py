@@ -19,10 +19,12 @@ class Method(NamedTuple):
 
 _SPIKING, _BASELINE = "runtime.encoders.spiking:SpikingEncoder", "baselines:make_encoder"
 COUNTS = Method("runtime.encoders.counts:make_encoder", None, "image")
+EDGES = Method("runtime.encoders.edges:EdgeEncoder", None, "grid")
 METHODS = {
     "compact": Method(_SPIKING, "training.fit:fit", "edges"),
     "paper": Method(_SPIKING, "training.fit:fit", "latents"),
     "counts": COUNTS,
+    "edges": EDGES,
     "netvlad": Method(_BASELINE, "baselines:fit", "vector"),
     "spiking-netvlad": Method(_BASELINE, "baselines:fit", "vector"),
     "stdp": Method(_BASELINE, "baselines:fit", "vector"),
@@ -58,6 +60,7 @@ PRESETS = {
             matcher="sequence",
         ),
         Preset("counts", Binning(size=32, steps=1)),
+        Preset("edges", Binning(size=64, steps=1)),
         Preset(
             "netvlad",
             Binning(size=64, steps=1, pictures=True),

@@ -10,6 +10,7 @@ SYNAPSE_DECAY = 0.97
 MEMBRANE_DECAY = 0.99
 THRESHOLD = 1.0
 HEAD_SLOPE = 0.01
+EDGE_GRID = (24, 32, 4)  # rows, columns and channels of the descriptors of `edges`
 
 MatcherName = Literal["filter", "sequence"]
 

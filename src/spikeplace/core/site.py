@@ -73,7 +73,8 @@ class SiteData:
     trips: tuple[MappedTrip, ...]
     places: Places
     index: Index
-    counts_index: Index  # the same places under the training-free baseline
+    counts_index: Index  # the same places under the simplest baseline
+    edges_index: Index | None = None  # and under the best one, where the samples are large enough
 
     @property
     def period_s(self) -> float:
@@ -88,3 +89,8 @@ class SiteData:
         """The same map, localizing with `counts`."""
         preset = replace(PRESETS["counts"], binning=self.preset.binning)
         return replace(self, preset=preset, weights={}, index=self.counts_index)
+
+    def as_edges(self) -> "SiteData | None":
+        """The same map, localizing with `edges`, if it has those codes."""
+        preset = replace(PRESETS["edges"], binning=self.preset.binning)
+        return self.edges_index and replace(self, preset=preset, weights={}, index=self.edges_index)

@@ -67,10 +67,10 @@ def score(
     tolerance = tolerance or default_tolerance(sites[0])
 
     trial = Trial(replay(sites[0], recordings[0], matcher, sequence, wheels), truths[0], tolerance, rooms[0])
-    counts = _counts(trial, truths[0], wheels)
-    baselines = {"counts": counts.figures()}
-    untimed = {"latency_ms": None, "latency_p95_ms": None}
-    baselines["counts_single"] = baselines["counts"] | counts.variant("single") | untimed
+    counts = _baseline(trial.site.as_counts(), trial, truths[0], wheels)
+    baselines = _both_ways("counts", counts)
+    if edges := trial.site.as_edges():
+        baselines |= _both_ways("edges", _baseline(edges, trial, truths[0], wheels))
     baselines["chance"] = trial.chance()
     _, *compared = zip(names, sites, recordings, truths, rooms, strict=True)
     for name, other, opened, truth, its_room in compared:
@@ -108,11 +108,18 @@ def _open(source: RecordingLike, site: SiteData, options: Options) -> Recording:
     return open_recording(source, site, **options)
 
 
-def _counts(trial: Trial, poses: Poses, odometry: Poses | None) -> Trial:
-    site, length = trial.site.as_counts(), trial.fixes.sequence
+def _baseline(site: SiteData, trial: Trial, poses: Poses, odometry: Poses | None) -> Trial:
+    """The trial again, with training-free codes of the same places."""
+    length = trial.fixes.sequence
     matcher: MatcherName = "filter" if length is None else "sequence"
     replayed = replay(site, trial.replay.recording, matcher, length, odometry, {"single": Variant(site, 1)})
     return Trial(replayed, poses, trial.tolerance, trial.room)
+
+
+def _both_ways(name: str, baseline: Trial) -> dict[str, Figures]:
+    """A baseline's figures with the trial's matcher, and from single samples."""
+    figures, untimed = baseline.figures(), {"latency_ms": None, "latency_p95_ms": None}
+    return {name: figures, f"{name}_single": figures | baseline.variant("single") | untimed}
 
 
 def _warnings(trial: Trial, name: str, baselines: dict[str, Figures]) -> list[str]:

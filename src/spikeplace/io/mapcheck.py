@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from spikeplace.core.samples import IMAGE_SIZE
-from spikeplace.core.settings import Binning, Network
+from spikeplace.core.settings import EDGE_GRID, Binning, Network
 from spikeplace.core.site import Index, SiteData
 
 MAX_SIDE = 256  # of anything that an ENTRY indexes with one byte
@@ -33,7 +33,7 @@ def check_map(site: SiteData) -> SiteData:
     _require(places.trip.min() >= 0 and places.trip.max() < len(site.trips), "places' trip")
     _require(places.links.max() < count, "places' links")
     pixels = {"image": min(binning.size, IMAGE_SIZE) ** 2, "edges": (binning.size // 2) ** 2}
-    for index in (site.index, site.counts_index):
+    for index in filter(None, (site.index, site.counts_index, site.edges_index)):
         _check_index(index, count, pixels.get(index.codebook.coder, 0), network)
     if network is not None:
         _check_network(network, binning, site.weights)
@@ -56,6 +56,10 @@ def _check_index(index: Index, count: int, pixels: int, network: Network | None)
             shapes = {"mix": (network.channels[0], 2), "centre": (pixels,), "basis": (axes, pixels)}
             shapes |= {"basis_scales": (axes,), "latent_weight": (latents,)}
             length = latents + axes
+        case "grid":
+            rows, columns, channels = EDGE_GRID
+            shapes = {"centre": (rows, 1, channels), "basis": (axes, rows * columns * channels)}
+            shapes, length = shapes | {"basis_scales": (axes,)}, axes
         case _:
             raise ValueError("wrong coder")
     _require(arrays.keys() == shapes.keys(), "codebook")

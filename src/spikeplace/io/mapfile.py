@@ -16,7 +16,7 @@ from spikeplace.core.cells import Cells
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.events import Sensor
 from spikeplace.core.files import PathLike, replacing
-from spikeplace.core.presets import COUNTS, method_of
+from spikeplace.core.presets import COUNTS, EDGES, method_of
 from spikeplace.core.settings import Preset
 from spikeplace.core.site import Calibration, Codebook, Index, MappedTrip, Places, SiteData
 from spikeplace.io import format1
@@ -27,9 +27,8 @@ _CODES = ("codes", "scales", "lengths")
 
 
 def save_map(site: SiteData, path: PathLike) -> None:
-    indexes = {"counts": site.counts_index} | (
-        {} if method_of(site.preset) == COUNTS else {"index": site.index}
-    )
+    indexes = {"counts": site.counts_index} | ({"edges": site.edges_index} if site.edges_index else {})
+    indexes[_own_index(site.preset)] = site.index
     tensors = {"hot": site.hot} | _named("weights", site.weights) | _named("places", site.places._asdict())
     for name, index in indexes.items():
         tensors |= _named(name, index.codebook.arrays | {key: getattr(index, key) for key in _CODES})
@@ -120,9 +119,15 @@ def _site(settings: dict[str, Any], tensors: dict[str, np.ndarray]) -> SiteData:
         metric=settings["metric"],
         trips=tuple(MappedTrip(**trip) for trip in settings["trips"]),
         places=Places(**_part("places", tensors)),
-        index=index("counts" if method_of(preset) == COUNTS else "index"),
+        index=index(_own_index(preset)),
         counts_index=index("counts"),
+        edges_index=index("edges") if "edges" in settings["coders"] else None,
     )
+
+
+def _own_index(preset: Preset) -> str:
+    """A baseline's own codes are not saved twice."""
+    return {COUNTS: "counts", EDGES: "edges"}.get(method_of(preset), "index")
 
 
 def _named(prefix: str, tensors: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:

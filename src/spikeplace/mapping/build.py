@@ -6,7 +6,7 @@ import numpy as np
 
 from spikeplace.core.cells import Cells
 from spikeplace.core.errors import SpikeplaceError
-from spikeplace.core.presets import COUNTS, method_of
+from spikeplace.core.presets import COUNTS, EDGES, PRESETS, method_of
 from spikeplace.core.progress import progress
 from spikeplace.core.samples import Encoding
 from spikeplace.core.settings import Preset
@@ -15,6 +15,7 @@ from spikeplace.mapping.calibration import calibrate, stricter
 from spikeplace.mapping.trips import TripSamples, fingerprint
 from spikeplace.runtime.encoders import Weights, make_encoder
 from spikeplace.runtime.encoders.counts import encode_counts
+from spikeplace.runtime.encoders.edges import EdgeEncoder
 from spikeplace.runtime.places import route
 from spikeplace.runtime.places.codes import fit_codebook, stored
 
@@ -32,7 +33,7 @@ def new_map(
     trips = _trips(samples)
     trained_on = trained_on or tuple(trip.fingerprint for trip in trips)
     places = _linked(samples.places, trips)
-    encodings, counts = _encode(preset, weights, samples)
+    encodings, counts, edges = _encode(preset, weights, samples)
     coder = method_of(preset).coder
     latents = (preset.network.place_latents or preset.network.latents) if preset.network else 0
     if coder == "edges" and not any(trip.fingerprint in trained_on for trip in trips):
@@ -44,6 +45,8 @@ def new_map(
         return index._replace(calibration=calibrate(index, places, encodings))
 
     counts_index = index(COUNTS.coder, counts, 0)
+    edges_index = index(EDGES.coder, edges, 0) if edges else None
+    own = {COUNTS: counts_index, EDGES: edges_index}.get(method_of(preset))
     first = samples.trips[0]
     return SiteData(
         preset=preset,
@@ -56,8 +59,9 @@ def new_map(
         metric=first.poses is not None,
         trips=trips,
         places=places,
-        index=counts_index if method_of(preset) == COUNTS else index(coder, encodings, latents),
+        index=own or index(coder, encodings, latents),
         counts_index=counts_index,
+        edges_index=edges_index,
     )
 
 
@@ -79,7 +83,7 @@ def append(site: SiteData, samples: TripSamples) -> SiteData:
     )
     joined = [np.concatenate(pair) for pair in zip(site.places[:-1], added[:-1], strict=True)]
     places = _linked(Places._make([*joined, added.links]), trips)
-    encodings, counts = _encode(site.preset, site.weights, samples)
+    encodings, counts, edges = _encode(site.preset, site.weights, samples)
 
     def grown(old: Index, encodings: list[Encoding]) -> Index:
         codes, scales, lengths = map(
@@ -89,7 +93,10 @@ def append(site: SiteData, samples: TripSamples) -> SiteData:
         return index._replace(calibration=stricter(old.calibration, calibrate(index, places, encodings)))
 
     index, counts_index = grown(site.index, encodings), grown(site.counts_index, counts)
-    return replace(site, trips=trips, places=places, index=index, counts_index=counts_index)
+    edges_index = site.edges_index and grown(site.edges_index, edges)
+    return replace(
+        site, trips=trips, places=places, index=index, counts_index=counts_index, edges_index=edges_index
+    )
 
 
 def _trips(samples: TripSamples) -> tuple[MappedTrip, ...]:
@@ -101,13 +108,16 @@ def _linked(places: Places, trips: tuple[MappedTrip, ...]) -> Places:
     return places._replace(links=route.link(places, route.rooms(places, trips)))
 
 
-def _encode(preset: Preset, weights: Weights, samples: TripSamples) -> tuple[list[Encoding], list[Encoding]]:
-    """Every sample's encoding, by the preset and by `counts`."""
-    encoder, encodings, counts = make_encoder(preset, weights), [], []
+def _encode(preset: Preset, weights: Weights, samples: TripSamples) -> list[list[Encoding]]:
+    """Every sample's encoding by the preset, by `counts`, and by `edges` if it has the pixels for that."""
+    encoders = [make_encoder(preset, weights), encode_counts]
+    if preset.binning.size >= PRESETS["edges"].binning.size or method_of(preset) == EDGES:
+        encoders.append(EdgeEncoder(preset, {}))
+    encodings: list[list[Encoding]] = [[], [], []]
     slow = len(samples) > 5000 or preset.matcher == "sequence"
     with progress("mapping", len(samples), enabled=slow) as report:
-        for sample in samples:
-            encodings.append(encoder(sample))
-            counts.append(encode_counts(sample))
-            report(len(counts))
-    return encodings, counts
+        for done, sample in enumerate(samples, 1):
+            for encoder, made in zip(encoders, encodings, strict=False):
+                made.append(encoder(sample))
+            report(done)
+    return encodings

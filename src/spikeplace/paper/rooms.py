@@ -10,7 +10,7 @@ from spikeplace.evaluation.metrics import Figures
 from spikeplace.evaluation.probes import GAP_S, embed
 from spikeplace.evaluation.replay import Replay
 from spikeplace.evaluation.trial import Trial
-from spikeplace.runtime.places.codes import unit
+from spikeplace.runtime.kernels.dots import unit
 
 MIN_SAMPLES = 4
 LEARNT = -1  # in place of a room's number

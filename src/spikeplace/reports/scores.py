@@ -1,5 +1,6 @@
 """The figures of an evaluation in words and tables, for the page and for the terminal."""
 
+import re
 from collections.abc import Callable, Mapping
 from functools import partial
 
@@ -17,14 +18,18 @@ def methods(figures: Figures) -> dict[str, Figures]:
 
 def verdict(figures: Figures) -> str:
     protocol = figures["protocol"]
-    counts = max(figures["baselines"][name]["within_tolerance"] for name in ("counts", "counts_single"))
+    best, baseline = max(
+        (scored["within_tolerance"], name.removesuffix("_single"))
+        for name, scored in figures["baselines"].items()
+        if name != "chance" and "preset" not in scored
+    )
     unit, right, median = protocol["unit"], figures["within_tolerance"], figures["median_error_m"]
     typical = (
         "At least half have no position" if median is None else f"The median error is {number(median, unit)}"
     )
     return (
         f"{percent(right)} of the samples are placed within {protocol['tolerance']:g} {unit}, against"
-        f" {percent(counts)} for the training-free counts at its best, and"
+        f" {percent(best)} for the training-free {baseline} at its best, and"
         f" {percent(figures['baselines']['chance']['within_tolerance'])} by chance. {typical};"
         f" {percent(1 - figures['share_known'])} are refused, and {percent(figures['confidently_wrong'])}"
         " are confidently wrong."
@@ -46,7 +51,7 @@ def headline(figures: Figures) -> Table:
     ]
     caption = (
         f"A refused fix is a miss with an infinite error; {NONE} marks a percentile that falls on one."
-        " counts uses the same matcher, and counts single matches one sample at a time."
+        " The training-free baselines use the same matcher, or where marked single one sample at a time."
     )
     return _table(rows, methods(figures), caption)
 
@@ -105,7 +110,7 @@ def as_text(table: Table) -> str:
 
 
 def _table(rows: list[Row], columns: Mapping[str, Figures], caption: str) -> Table:
-    head = ["", *(name.replace("counts_single", "counts single") for name in columns)]
+    head = ["", *(re.sub("_single$", " single", name) for name in columns)]
     cells = [
         [label, *(write(figures.get(key)) for figures in columns.values())] for label, key, write in rows
     ]

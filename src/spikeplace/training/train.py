@@ -82,6 +82,6 @@ def _fitted_to(preset: Preset, recording: Recording) -> Preset:
         )
     if min(recording.sensor) < MIN_SCENE_SIZE:
         raise SpikeplaceError(
-            f"{recording.path}: {recording.sensor} is too small for a network; use --preset counts"
+            f"{recording.path}: {recording.sensor} is too small for {preset.name}; use --preset counts"
         )
     return preset

@@ -9,6 +9,7 @@ from spikeplace.core.samples import ENTRY, IMAGE_SIZE, Sample
 from spikeplace.core.settings import Binning
 from spikeplace.runtime.binning.hot_pixels import MIN_EVENTS, add_counts, clear_hot
 from spikeplace.runtime.binning.windows import Window
+from spikeplace.runtime.kernels.images import averaging
 
 MIN_SCENE_SIZE = 16
 MIN_STRUCTURE = 0.2
@@ -31,7 +32,7 @@ class Binner:
             _cell_of_pixel(n, span, binning.size) for n, span in zip(sensor, spans, strict=True)
         )
         self._across, self._down = (
-            _averaging(n, span, binning.size) for n, span in zip(sensor, spans, strict=True)
+            averaging(n, span, binning.size) for n, span in zip(sensor, spans, strict=True)
         )
         pixels = [
             np.bincount(c[c >= 0], minlength=binning.size).clip(min=1) for c in (self._rows, self._columns)
@@ -74,13 +75,6 @@ def _cell_of_pixel(pixels: int, span: int, size: int) -> np.ndarray:
     """Along one axis, of which the central `span` pixels are used; -1 for the others."""
     inside = np.arange(pixels) - (pixels - span) // 2
     return np.where((inside >= 0) & (inside < span), (2 * inside + 1) * size // (2 * span), -1)
-
-
-def _averaging(pixels: int, span: int, size: int) -> np.ndarray:
-    """The matrix [size, pixels] that averages by area along one axis."""
-    edges = (pixels - span) // 2 + np.linspace(0, span, size + 1)
-    below = np.clip(edges[:, None] - np.arange(pixels), 0, 1)
-    return (np.diff(below, axis=0) * size / span).astype(np.float32)
 
 
 @njit(cache=True, nogil=True)

@@ -6,6 +6,10 @@ from numba import njit
 from spikeplace.runtime.kernels.lanes import LANES, fma, load, splat, store
 
 
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / (np.sqrt((vectors * vectors).sum(axis=-1, keepdims=True)) + 1e-12)
+
+
 def quantise(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """int8 rows, and the scale of each."""
     scales = (np.abs(vectors).max(axis=1, initial=0) / 127 + 1e-20).astype(np.float32)

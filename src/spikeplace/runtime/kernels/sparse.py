@@ -18,6 +18,15 @@ def project(entries: np.ndarray, basis: np.ndarray, out: np.ndarray) -> None:
 
 
 @njit(cache=True, nogil=True)
+def summed(entries: np.ndarray, size: int) -> np.ndarray:
+    """A sample as one image [size, size], summed over its steps and polarities."""
+    image = np.zeros((size, size), np.float32)
+    for entry in entries:
+        image[entry.y, entry.x] += entry.value
+    return image
+
+
+@njit(cache=True, nogil=True)
 def _scatter(entries: np.ndarray, out: np.ndarray) -> None:
     for entry in entries:
         out[entry.step, entry.y, entry.x, entry.channel] = entry.value

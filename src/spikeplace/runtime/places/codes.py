@@ -8,12 +8,13 @@ from numba import njit
 
 from spikeplace.core.samples import Encoding
 from spikeplace.core.site import Codebook, Index
-from spikeplace.runtime.kernels.dots import best_dots, dots, quantise
+from spikeplace.runtime.kernels.dots import best_dots, dots, quantise, unit
 from spikeplace.runtime.places.edge_images import STRAIGHT, edge_image, fit_mix, shifted
+from spikeplace.runtime.places.grids import by_columns, principal_axes, project_shifts
 
-AXES = 224
+AXES, GRID_AXES = 224, 240
 LATENT_SHARE = 0.15  # of a similarity, beside an edge image
-FITTED_SAMPLES, MIX_SAMPLES = 2000, 100
+FITTED_SAMPLES, FITTED_GRIDS, MIX_SAMPLES = 2000, 1000, 100
 MIRROR_WEIGHT = 0.5
 
 
@@ -32,10 +33,6 @@ class Code(NamedTuple):
         """The steps of the sideways search at which it matches a place best."""
         best = int(dots(index.codes, index.scales, np.array([place]), self.columns).argmax())
         return best - STRAIGHT if self.columns.shape[1] > 1 else 0
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / (np.sqrt((vectors * vectors).sum(axis=-1, keepdims=True)) + 1e-12)
 
 
 class Coder(Protocol):
@@ -117,11 +114,36 @@ class EdgeCoder(NamedTuple):
         return Code(_beside(latents, self.latent_weight, columns) if len(latents) else columns, 1.0)
 
 
+class GridCoder(NamedTuple):
+    """A grid of descriptors [rows, columns, channels], cut to its principal axes and searched sideways.
+
+    Encoders order the channels so that reversing them, and the columns, gives a mirrored scene's grid.
+    """
+
+    centre: np.ndarray  # [rows, 1, channels]: each row's mean on the map
+    basis: np.ndarray  # [axes, columns x rows x channels] int8
+    basis_scales: np.ndarray  # [axes]
+
+    @classmethod
+    def fit(cls, encodings: Sequence[Encoding], place_latents: int) -> Self:
+        grids = np.array([e.features for e in _thinned(encodings, FITTED_GRIDS)], np.float32)
+        centre = grids.mean(axis=(0, 2))[:, None]
+        # Mirror images keep the axes useful in rooms that are added later.
+        seen, mirrored = (unit(by_columns(g - centre)) for g in (grids, grids[..., ::-1, ::-1]))
+        axes = principal_axes(np.concatenate([seen, MIRROR_WEIGHT * mirrored]), GRID_AXES)
+        return cls(centre, *quantise(axes))
+
+    def code(self, encoding: Encoding, mirrored: bool = False) -> Code:
+        grid = encoding.features[:, ::-1, ::-1] if mirrored else encoding.features
+        return Code(project_shifts(grid - self.centre, self.basis, self.basis_scales), 1.0)
+
+
 CODERS: dict[str, type[Coder]] = {
     "latents": LatentCoder,
     "vector": VectorCoder,
     "image": ImageCoder,
     "edges": EdgeCoder,
+    "grid": GridCoder,
 }
 
 
@@ -145,8 +167,8 @@ def stored(codebook: Codebook, encodings: Sequence[Encoding]) -> tuple[np.ndarra
     return np.concatenate(codes), np.concatenate(scales), np.array(lengths, np.float32)
 
 
-def _thinned(encodings: Sequence[Encoding]) -> Sequence[Encoding]:
-    return encodings[:: len(encodings) // FITTED_SAMPLES + 1]
+def _thinned(encodings: Sequence[Encoding], most: int = FITTED_SAMPLES) -> Sequence[Encoding]:
+    return encodings[:: len(encodings) // most + 1]
 
 
 def _mirror(image: np.ndarray, centre: np.ndarray) -> np.ndarray:

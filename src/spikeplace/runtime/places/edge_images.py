@@ -7,11 +7,10 @@ the same heading rather than the same position, so each is compared at every sid
 import numpy as np
 from numba import njit
 
-from spikeplace.runtime.kernels.images import band_pass, blur
+from spikeplace.runtime.kernels.images import band_pass, even_contrast
 from spikeplace.runtime.kernels.lanes import LANES
 
 FINE_SIGMA, COARSE_SIGMA = 0.7, 3.0
-CONTRAST_FLOOR = 0.3
 MIXES = 2
 STRAIGHT = LANES // 2
 """Lane i holds the image moved by (i - STRAIGHT) / 2 columns."""
@@ -31,8 +30,7 @@ def edge_image(counts: np.ndarray, mix: np.ndarray) -> np.ndarray:
     """Edges of even contrast [rows, columns], so that busy regions do not drown quiet ones."""
     size = len(counts)
     edges = _edges((mix.T @ counts.reshape(size * size, -1).T).reshape(-1, size, size))
-    energy = blur((edges * edges).sum(axis=0), COARSE_SIGMA)
-    edges /= np.sqrt(energy + (CONTRAST_FLOOR * energy.sum() / energy.size + 1e-12))
+    edges = even_contrast(edges, (edges * edges).sum(axis=0), COARSE_SIGMA)
     return (edges[:, ::2] + edges[:, 1::2]).reshape(-1, size)
 
 

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+
+import spikeplace
+from spikeplace.core.presets import PRESETS
+from spikeplace.core.samples import ENTRY, NOTHING, Sample
+from spikeplace.runtime.encoders import make_encoder
+from spikeplace.runtime.kernels.dots import quantise, unit
+from spikeplace.runtime.kernels.images import averaging, band_pass, blur
+from spikeplace.runtime.kernels.lanes import LANES
+from spikeplace.runtime.places.grids import by_columns, principal_axes, project_shifts
+
+
+def sample_of(counts):
+    entries = np.array([(0, y, x, 0, counts[y, x]) for y, x in np.argwhere(counts)], ENTRY)
+    return Sample(0, entries, NOTHING, int(counts.sum()), True)
+
+
+def scenes(count, width=64):
+    rng = np.random.default_rng(0)
+    return rng.poisson(30 * np.abs(blur(rng.normal(size=(count, 64, width)), 1.5)))
+
+
+def test_edges_compares_as_its_whole_patches_do():
+    def whole_patches(counts):
+        edges = band_pass(np.sqrt(averaging(64, 64, 48) @ counts), 0.7, 3)
+        energy = blur(edges**2, 3)
+        patches = sliding_window_view(np.pad(edges / np.sqrt(energy + 0.3 * energy.mean()), 2), (6, 6)) / 2
+        patches = patches[::2, ::2] / np.sqrt(1 + (patches[::2, ::2] ** 2).sum(axis=(2, 3), keepdims=True))
+        return unit((patches[::2] + patches[1::2]).ravel())
+
+    encoder, wall = make_encoder(PRESETS["edges"], {}), scenes(1, 80)[0]
+    views = [wall[:, at : at + 64] for at in (0, 1, 2, 4, 16)]
+    ours = np.array([unit(encoder(sample_of(view)).features.astype(float).ravel()) for view in views])
+    plain = np.array([whole_patches(view) for view in views])
+    np.testing.assert_allclose(ours @ ours[0], plain @ plain[0], atol=0.12)
+
+
+def test_a_mirrored_scene_gives_the_reversed_grid():
+    encoder, counts = make_encoder(PRESETS["edges"], {}), scenes(1)[0]
+    grid, mirrored = (encoder(sample_of(c)).features for c in (counts, counts[:, ::-1]))
+    np.testing.assert_allclose(mirrored, grid[:, ::-1, ::-1], atol=1e-3)
+    assert grid.std() > 0.05
+
+
+@pytest.mark.parametrize("shape", [(24, 32, 4), (8, 16, 16), (2, 8, 4)])
+def test_every_lane_holds_the_shifted_grid(shape):
+    rng, columns = np.random.default_rng(0), shape[1]
+    grid = rng.normal(size=shape).astype(np.float32)
+    basis, scales = quantise(rng.normal(size=(5, grid.size)))
+    for lane, got in enumerate(project_shifts(grid, basis, scales).T):
+        source = np.arange(columns) + (lane - LANES // 2) * columns / (2 * LANES)
+        moved = (1 - np.abs(source[:, None] - np.arange(columns))).clip(min=0) @ grid
+        np.testing.assert_allclose(got, basis * scales[:, None] @ unit(by_columns(moved)), atol=1e-4)
+
+
+def test_the_axes_hold_nearly_as_much_as_the_exact_ones():
+    rng = np.random.default_rng(0)
+    vectors = (rng.normal(size=(300, 200)) / np.sqrt(1 + np.arange(200))).astype(np.float32)
+    axes = principal_axes(vectors, 40)
+    np.testing.assert_allclose(axes @ axes.T, np.eye(40), atol=1e-4)
+    assert np.square(vectors @ axes.T).sum() > 0.98 * np.square(np.linalg.svdvals(vectors)[:40]).sum()
+
+
+def test_an_edges_map_is_saved_grown_and_scored(tmp_path):
+    wall, paths = scenes(1, 300)[0], [tmp_path / name for name in ("a.npy", "b.npy")]
+    views = np.stack([wall[:, at : at + 64] for at in range(0, 236, 4)])
+    np.save(paths[0], views[:30])
+    np.save(paths[1], views[30:])
+    spikeplace.train(paths[0], frame_ms=100, preset="edges").save(tmp_path / "a.map")
+    site = spikeplace.Site.load(tmp_path / "a.map").map(paths[1], append=True)
+    assert not site.weights and len(site.edges_index.codes) == len(views)
+    places = [fix.place for fix in site.localize(paths[1], sequence=1)]
+    assert np.abs(np.subtract(places, range(30, len(views)))).max() <= 4  # the search spans four views
