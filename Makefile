@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST := $(BIN)/uv pip install --quiet --python .venv-lowest
 
-.PHONY: demo test bench test-robot test-ros
+.PHONY: demo test bench test-lowest test-robot test-ros
 
 demo: .venv/installed
 	$(BIN)/spikeplace demo
@@ -12,6 +13,15 @@ test: .venv/installed
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# The oldest release of each dependency that we allow, with the test tools on top. TESTS picks some tests.
+test-lowest: .venv/installed
+	$(BIN)/uv venv --clear --python $(BIN)/python .venv-lowest
+	$(LOWEST) --resolution lowest-direct -r pyproject.toml --extra all
+	$(BIN)/uv pip freeze --python .venv-lowest > .venv-lowest/lowest.txt
+	$(LOWEST) -c .venv-lowest/lowest.txt -e '.[dev]'
+	$(LOWEST) -c constraints.txt --no-deps spikingjelly
+	OMP_NUM_THREADS=1 .venv-lowest/bin/pytest $(or $(TESTS),--numprocesses 2 --dist loadfile)
 
 test-robot: .venv/installed
 	$(PYTHON) -m venv .venv-robot

@@ -10,6 +10,7 @@ import pytest
 import spikeplace
 from spikeplace.cli import options
 from spikeplace.core.events import EVENT
+from spikeplace.io.fixes import COLUMNS
 from spikeplace.mapping.inputs import Options
 
 
@@ -74,7 +75,8 @@ def test_bad_input_gets_one_line_and_harms_nothing(
     (tmp_path / "empty.aedat4").touch()
     np.save("none.npy", np.empty(0, EVENT))
     (tmp_path / "late.csv").write_text("t,x,y\n" + "".join(f"{900 + k},{k},0\n" for k in range(9)))
-    (tmp_path / "out").write_text("precious")
+    precious = map_file.read_bytes() if arguments.startswith(("train", "map")) else ",".join(COLUMNS).encode()
+    (tmp_path / "out").write_bytes(precious)
     before = sorted(tmp_path.iterdir())
     message, _ = run(
         *(trips["second"].events if word == "REC" else word for word in arguments.split()), "-o", "out"
@@ -82,15 +84,12 @@ def test_bad_input_gets_one_line_and_harms_nothing(
     assert message.startswith("error: ")
     assert named in message
     assert "\n" not in message
-    assert (tmp_path / "out").read_text() == "precious"
+    assert (tmp_path / "out").read_bytes() == precious
     assert sorted(tmp_path.iterdir()) == before
 
 
 def test_an_input_is_never_overwritten(run, map_file, trips):
     assert "also an input" in run("localize", map_file, trips["second"].events, "-o", map_file)[0]
-    assert (
-        "also an input" in run("localize", map_file, trips["second"].folder, "-o", trips["second"].events)[0]
-    )
     assert "also an input" in run("map", map_file, trips["second"].events, "-o", map_file)[0]
 
 

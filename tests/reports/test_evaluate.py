@@ -107,7 +107,7 @@ def test_a_mapped_trip_is_flagged_under_any_name(line, tmp_path, caplog):
 def test_bad_input_is_refused_and_harms_no_report(line, tmp_path):
     site, views, trip = line
     recording, poses = trip("asked", views, np.arange(30))
-    (tmp_path / "report.html").write_text("old")
+    (tmp_path / "report.html").write_text(old := "<!doctype html><dt>Made by</dt><dd>spikeplace 0</dd>")
     for truth, options, message in [
         (poses, {"tolerance": float("nan")}, "not a distance"),
         (poses, {"clock_offset": 100}, "none of the 30 samples"),
@@ -116,7 +116,7 @@ def test_bad_input_is_refused_and_harms_no_report(line, tmp_path):
     ]:
         with pytest.raises(SpikeplaceError, match=message):
             spikeplace.evaluate(site, recording, truth, tmp_path, **options)
-    assert (tmp_path / "report.html").read_text() == "old"
+    assert (tmp_path / "report.html").read_text() == old
 
 
 def test_the_command_compares_maps(line, tmp_path, capsys):

@@ -14,10 +14,12 @@ import pytest
 from neuromorphic_drivers.status import RingStatus, Status
 
 import spikeplace
-from spikeplace.io.fixes import write_fixes
+from spikeplace.io.fixes import COLUMNS, write_fixes
 
 DRIVER_EVENT = np.dtype([("t", "<u8"), ("x", "<u2"), ("y", "<u2"), ("on", "?")])
 UNIX_S = 1_800_000_000
+
+YESTERDAY = ",".join(COLUMNS) + "\n1.0\n"
 
 
 class Device(nullcontext):
@@ -84,7 +86,7 @@ def test_a_camera_that_gives_nothing_leaves_the_old_file(run, monkeypatch, map_f
     def refuse(*_, **__):
         raise RuntimeError("no device found")
 
-    (output := tmp_path / "f.csv").write_text("yesterday")
+    (output := tmp_path / "f.csv").write_text(YESTERDAY)
     monkeypatch.setattr(drivers, "open", refuse)
     assert "cannot be opened (no device found)" in run("localize", map_file, "camera", "-o", output)[0]
     monkeypatch.setattr(drivers, "open", lambda **_: Device(None, None))
@@ -92,7 +94,7 @@ def test_a_camera_that_gives_nothing_leaves_the_old_file(run, monkeypatch, map_f
     assert "has stopped" in run("localize", map_file, "camera", "-o", output)[0]
     monkeypatch.setitem(sys.modules, "neuromorphic_drivers", None)
     assert "'.[camera]'" in run("localize", map_file, "camera", "-o", output)[0]
-    assert output.read_text() == "yesterday"
+    assert output.read_text() == YESTERDAY
 
 
 def test_an_offline_failure_leaves_the_old_file(site, clip, tmp_path):
@@ -100,10 +102,10 @@ def test_an_offline_failure_leaves_the_old_file(site, clip, tmp_path):
         yield from site.localize(clip)
         raise spikeplace.SpikeplaceError("damaged")
 
-    (output := tmp_path / "f.csv").write_text("yesterday")
+    (output := tmp_path / "f.csv").write_text(YESTERDAY)
     with pytest.raises(spikeplace.SpikeplaceError):
         write_fixes(fixes(), output)
-    assert list(tmp_path.iterdir()) == [output] and output.read_text() == "yesterday"
+    assert list(tmp_path.iterdir()) == [output] and output.read_text() == YESTERDAY
 
 
 def test_a_replay_gives_the_offline_rows_under_a_status_line(run, map_file, clip, monkeypatch):

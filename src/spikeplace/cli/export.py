@@ -9,9 +9,12 @@ from typer import Option
 
 import spikeplace
 from spikeplace.cli import options as o
+from spikeplace.core import outputs
 from spikeplace.core.errors import SpikeplaceError
 
 log = logging.getLogger(__name__)
+
+KINDS = {".nir": outputs.NIR, ".onnx": outputs.ONNX, ".map": outputs.MAP}
 
 
 @o.reads(o.EVENTS)
@@ -37,12 +40,12 @@ def export(
     from spikeplace.mapping.inputs import open_recording
 
     kind = output.suffix.lower() if output else None
-    if kind not in (None, ".nir", ".onnx", ".map") or (kind == ".map" and not int8):
+    if kind not in (None, *KINDS) or (kind == ".map" and not int8):
         raise SpikeplaceError(f"{output}: give a name that ends in .nir or .onnx, or with --int8 in .map")
     if layers is not None and kind != ".nir":
         raise SpikeplaceError("--layers belongs to a NIR graph; give -o a name that ends in .nir")
     if output:
-        o.check_output(output, [site, measure])
+        o.check_output(output, KINDS[output.suffix.lower()], [site, measure])
     loaded = spikeplace.Site.load(site)
     with blaming(site):
         network_of(loaded)

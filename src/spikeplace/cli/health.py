@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from spikeplace.core import outputs
 from spikeplace.core.events import Frame, Recording
-from spikeplace.core.files import replacing
+from spikeplace.core.files import write_file
 from spikeplace.core.settings import SAMPLE_US
 from spikeplace.core.thinning import Thinned
 from spikeplace.io.streams import blaming
@@ -96,6 +97,8 @@ def draw(path: Path, scan: Scan | None, route: np.ndarray | None) -> None:
     """Event frames above the event rate, and the route [n, 2] beside it."""
     from matplotlib.figure import Figure
 
+    from spikeplace.reports.drawing import picture_bytes
+
     figure = Figure(figsize=(12, 6) if scan else (7, 6), layout="constrained")
     grid = figure.add_gridspec(2, SNAPSHOTS)
     if scan:
@@ -117,5 +120,4 @@ def draw(path: Path, scan: Scan | None, route: np.ndarray | None) -> None:
         axes.plot(*route[0], "o", label="start")
         axes.set_aspect("equal", adjustable="datalim")
         axes.legend()
-    with replacing(path) as temporary:
-        figure.savefig(temporary, dpi=110)
+    write_file(path, outputs.PICTURE, picture_bytes(figure, path.suffix.lower(), dpi=110))

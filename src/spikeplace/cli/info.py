@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from spikeplace.cli import options as o
+from spikeplace.core import outputs
 from spikeplace.core.errors import SpikeplaceError
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ def info(
     if picture:
         if picture.suffix.lower() not in PICTURE_SUFFIXES:
             raise SpikeplaceError(f"{picture}: is no picture's name; end it in {', '.join(PICTURE_SUFFIXES)}")
-        o.check_output(picture, [file, poses])
+        o.check_output(picture, outputs.PICTURE, [file, poses])
     scan = route = refusal = None
     clock_offset = reading.get("clock_offset")
     if is_map(file):

@@ -37,7 +37,7 @@ def localize(
     **reading: Any,
 ) -> None:
     """Give a position, or "unknown", for every sample. Without -o, rows stream to standard output."""
-    from spikeplace.io.fixes import write_fixes
+    from spikeplace.io.fixes import fixes_kind, write_fixes
 
     is_live = realtime or source == CAMERA
     if odometry and source == CAMERA:
@@ -47,7 +47,7 @@ def localize(
     if max_wait is not None and not is_live:
         raise SpikeplaceError("--max-wait belongs to a live run; add --realtime, or leave it out")
     if output:
-        o.check_output(output, [site, Path(source), odometry])
+        o.check_output(output, fixes_kind(output), [site, Path(source), odometry])
     loaded = spikeplace.Site.load(site)
     if not is_live:
         fixes = loaded.localize(

@@ -7,8 +7,9 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from spikeplace.core import files
 from spikeplace.core.errors import SpikeplaceError
-from spikeplace.core.files import check_writable
+from spikeplace.core.outputs import FileKind
 
 MapFile = Annotated[Path, Argument(metavar="MAP", help="A map from `train` or `map`.")]
 Rec = Annotated[Path, Argument(metavar="REC", help="An event file, or count frames.")]
@@ -77,11 +78,12 @@ def numbers(text: str | None, flag: str, form: str, kind: Callable[[str], Any]) 
         raise SpikeplaceError(f"{flag} {text} is not of the form {form}") from error
 
 
-def check_output(output: Path, inputs: Iterable[Path | None]) -> None:
-    """Refuse, before any long work, an output that cannot be written or that is one of the inputs."""
-    from spikeplace.io.simulated import TRIP_EVENTS
-
-    files = [file for path in inputs if path for file in (path, path / TRIP_EVENTS) if file.exists()]
-    if output.exists() and any(map(output.samefile, files)):
+def check_output(output: Path, kind: FileKind, inputs: Iterable[Path | None] = ()) -> None:
+    """Refuse, before any long work, an output that may not be written or that is one of the inputs."""
+    if any(path and is_same(output, path) for path in inputs):
         raise SpikeplaceError(f"{output}: is also an input; give -o another name")
-    check_writable(output)
+    files.check_output(output, kind)
+
+
+def is_same(a: Path, b: Path) -> bool:
+    return a.exists() and b.exists() and a.samefile(b)

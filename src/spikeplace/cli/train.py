@@ -2,6 +2,7 @@
 
 import logging
 import os
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,6 +10,8 @@ from typer import Option
 
 import spikeplace
 from spikeplace.cli import options as o
+from spikeplace.core import outputs
+from spikeplace.core.files import remove_own, updating
 from spikeplace.core.presets import PRESETS
 
 if TYPE_CHECKING:
@@ -40,7 +43,7 @@ def train(
     **reading: Any,
 ) -> None:
     """Learn a model from some trips, and map them. After a kill, the same command resumes."""
-    o.check_output(output, [*recordings, *(poses or [])])
+    o.check_output(output, outputs.MAP, [*recordings, *(poses or [])])
     checkpoint = output.with_name(f"{output.name}.checkpoint")
     site = spikeplace.train(
         recordings,
@@ -57,7 +60,7 @@ def train(
     )
     if os.environ.get("RANK", "0") == "0":  # torchrun's other processes hold the same map
         _save(site, output)
-        checkpoint.unlink(missing_ok=True)
+        remove_own(checkpoint, outputs.CHECKPOINT)
 
 
 @o.reads()
@@ -71,11 +74,12 @@ def map_trips(
     **reading: Any,
 ) -> None:
     """Map other trips with a map's model, without training."""
-    o.check_output(output, [*recordings, *(poses or []), None if append else site])
-    _save(
-        spikeplace.Site.load(site).map(recordings, poses, append=append, room=room, **reading),
-        output,
-    )
+    o.check_output(output, outputs.MAP, [*recordings, *(poses or []), None if append else site])
+    with updating(output) if o.is_same(output, site) else nullcontext():
+        _save(
+            spikeplace.Site.load(site).map(recordings, poses, append=append, room=room, **reading),
+            output,
+        )
 
 
 def _save(site: "Site", output: Path) -> None:

@@ -87,7 +87,7 @@ PRESETS = {
 def find_preset(preset: str | Preset) -> Preset:
     if isinstance(preset, Preset):
         return preset
-    if preset not in PRESETS:
+    if not isinstance(preset, str) or preset not in PRESETS:
         raise SpikeplaceError(f"there is no preset {preset!r}; choose one of {', '.join(PRESETS)}")
     return PRESETS[preset]
 

@@ -5,12 +5,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import asdict
 from importlib.metadata import version
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Unpack
 
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.events import Recording
-from spikeplace.core.files import PathLike
+from spikeplace.core.files import PathLike, as_path
 from spikeplace.core.poses import Poses
 from spikeplace.core.settings import MatcherName
 from spikeplace.core.site import SiteData
@@ -18,7 +17,14 @@ from spikeplace.evaluation.metrics import Figures
 from spikeplace.evaluation.replay import Variant, replay
 from spikeplace.evaluation.trial import Trial, choose_room, default_tolerance, unit_of
 from spikeplace.io.simulated import TRIP_SETTINGS
-from spikeplace.mapping.inputs import Options, PosesLike, RecordingLike, open_poses, open_recording
+from spikeplace.mapping.inputs import (
+    Options,
+    PosesLike,
+    RecordingLike,
+    one_or_many,
+    open_poses,
+    open_recording,
+)
 from spikeplace.mapping.site import Site
 
 if TYPE_CHECKING:
@@ -52,10 +58,10 @@ def score(
     """Replay the trip on each map. The arguments are those of `spikeplace.evaluate`."""
     if tolerance is not None and not 0 < tolerance < math.inf:
         raise SpikeplaceError(f"--tolerance {tolerance} is not a distance; give a number above 0")
-    sources = [site, *([compare] if isinstance(compare, str | Path | SiteData) else compare)]
+    sources = [site, *(one_or_many(compare))]
     sites, names = [Site.load(source) for source in sources], []
     for source, loaded in zip(sources, sites, strict=True):
-        names.append(loaded.preset.name if isinstance(source, SiteData) else Path(source).name)
+        names.append(loaded.preset.name if isinstance(source, SiteData) else as_path(source, "a map").name)
         if loaded.metric != sites[0].metric:
             raise SpikeplaceError(
                 f"{names[-1]}: only one of it and {names[0]} was made with poses; compare maps of one kind"

@@ -1,12 +1,14 @@
 """The integrate-and-fire encoder in the Neuromorphic Intermediate Representation."""
 
+import io
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from spikeplace.core import outputs
 from spikeplace.core.errors import SpikeplaceError, import_extra
-from spikeplace.core.files import PathLike, replacing
+from spikeplace.core.files import PathLike, write_file
 from spikeplace.core.site import SiteData
 from spikeplace.export.layers import layers_of, network_of, require_integrate
 
@@ -58,5 +60,6 @@ def write_nir(site: SiteData, path: PathLike, int8: bool = False, depth: int | N
         "matched": "spikes1 and readout / readout_scale, each summed over a sample's steps",
         "readout_scale": readout.scale,
     }
-    with replacing(path) as temporary:
-        nir.write(temporary, nir.NIRGraph(nodes, list(pairwise(nodes)), metadata))
+    content = io.BytesIO()  # HDF5 does not recover from a full disk
+    nir.write(content, nir.NIRGraph(nodes, list(pairwise(nodes)), metadata))
+    write_file(path, outputs.NIR, content.getvalue())

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from spikeplace.core import outputs
 from spikeplace.core.errors import import_extra
-from spikeplace.core.files import PathLike, replacing
+from spikeplace.core.files import PathLike, write_file
 from spikeplace.core.settings import HEAD_SLOPE, THRESHOLD
 from spikeplace.core.site import SiteData
 from spikeplace.export.layers import ExportedLayer, layers_of, network_of
@@ -65,8 +66,7 @@ def write_onnx(site: SiteData, path: PathLike) -> None:
         ir_version=IR_VERSION,
         producer_name="spikeplace",
     )
-    with replacing(path) as temporary:
-        temporary.write_bytes(model.SerializeToString())
+    write_file(path, outputs.ONNX, model.SerializeToString())
 
 
 def _convolve(graph: Graph, x: str, layer: ExportedLayer, stride: int) -> str:

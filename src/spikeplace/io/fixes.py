@@ -9,7 +9,8 @@ from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
-from spikeplace.core.files import replacing
+from spikeplace.core import outputs
+from spikeplace.core.files import check_output, replacing, writing
 from spikeplace.core.samples import Fix
 
 COLUMNS = (
@@ -28,13 +29,17 @@ COLUMNS = (
 )
 
 
+def fixes_kind(path: Path) -> outputs.FileKind:
+    return outputs.FIXES_TUM if path.suffix.lower() == ".tum" else outputs.FIXES_CSV
+
+
 def write_fixes(fixes: Iterable[Fix], path: Path | None, live: bool = False) -> None:
     """As TUM if the name ends in .tum and otherwise as CSV, or without a name to standard output.
 
     A file appears whole or not at all. If `live`, it is left alone until the first fix, and then
     gets each one as it comes.
     """
-    write = write_tum if path and path.suffix.lower() == ".tum" else write_csv
+    write = write_tum if path and fixes_kind(path) == outputs.FIXES_TUM else write_csv
     if live:
         fixes = iter(fixes)
         if (first := next(fixes, None)) is None:
@@ -43,7 +48,9 @@ def write_fixes(fixes: Iterable[Fix], path: Path | None, live: bool = False) -> 
     with ExitStack() as stack:
         file = sys.stdout
         if path:
-            target = path if live else stack.enter_context(replacing(path))
+            stack.enter_context(writing(path))
+            check_output(path, fixes_kind(path))
+            target = path if live else stack.enter_context(replacing(path, fixes_kind(path)))
             file = stack.enter_context(target.open("w", encoding="utf-8", newline=""))
         write(_flushed(fixes, file) if live else fixes, file)
 
@@ -63,7 +70,7 @@ def write_csv(fixes: Iterable[Fix], file: TextIO) -> None:
 
 def write_tum(fixes: Iterable[Fix], file: TextIO) -> None:
     """A line for every known fix: the format has no way to mark the others."""
-    file.write("# timestamp tx ty tz qx qy qz qw\n")
+    file.write(f"{outputs.TUM_MARK}\n# timestamp tx ty tz qx qy qz qw\n")
     for fix in fixes:
         if fix.status == "known":
             qz, qw = math.sin(fix.yaw / 2), math.cos(fix.yaw / 2)

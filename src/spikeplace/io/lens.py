@@ -10,9 +10,10 @@ from xml.etree import ElementTree
 
 import yaml
 
+from spikeplace.core import outputs
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.events import Sensor
-from spikeplace.core.files import PathLike
+from spikeplace.core.files import PathLike, write_file
 from spikeplace.core.lens import Lens, Mount
 
 MAX_BYTES = 1_000_000
@@ -174,4 +175,5 @@ def write_lens(path: Path, lens: Lens) -> None:
         "rectification_matrix": matrix(3, 1, 0, 0, 0, 1, 0, 0, 0, 1),
         "projection_matrix": matrix(3, fx, 0, cx, 0, 0, fy, cy, 0, 0, 0, 1, 0),
     }
-    path.write_text(yaml.safe_dump(fields, sort_keys=False, default_flow_style=None, width=200))
+    text = yaml.safe_dump(fields, sort_keys=False, default_flow_style=None, width=200)
+    write_file(path, outputs.LENS, f"{outputs.LENS_MARK}\n{text}".encode())

@@ -4,19 +4,16 @@ from itertools import pairwise
 
 import numpy as np
 
+from spikeplace.core.preset_check import binning_rules, layer_rules
 from spikeplace.core.samples import IMAGE_SIZE
 from spikeplace.core.settings import EDGE_GRID, Binning, Network
 from spikeplace.core.site import Index, SiteData
-
-MAX_SIDE = 256  # of anything that an ENTRY indexes with one byte
 
 
 def check_map(site: SiteData) -> SiteData:
     """Raises ValueError with the first fault."""
     binning, network, places = site.preset.binning, site.preset.network, site.places
-    _require(
-        0 < binning.size <= MAX_SIDE and 0 < binning.steps <= MAX_SIDE and binning.sample_us > 0, "binning"
-    )
+    _require(all(binning_rules(binning).values()), "binning")
     _require(site.frame_us is None or site.frame_us > 0, "frame period")
     _shaped("hot-pixel mask", site.hot, site.sensor[::-1], bool)
     count = len(places.t)
@@ -71,10 +68,7 @@ def _check_index(index: Index, count: int, pixels: int, network: Network | None)
 
 
 def _check_network(network: Network, binning: Binning, weights: dict[str, np.ndarray]) -> None:
-    _require(network.neuron == ("filtered" if network.kernel % 2 else "integrate"), "neuron")
-    _require(
-        binning.size % 2 ** len(network.channels) == 0 and max(network.channels) <= MAX_SIDE, "layer sizes"
-    )
+    _require(all(layer_rules(network, binning).values()), "layers")
     layers: dict[str, tuple[int, ...]] = {
         f"encoder.convolutions.{depth}": (outputs, inputs, network.kernel, network.kernel)
         for depth, (inputs, outputs) in enumerate(pairwise((2, *network.channels)))

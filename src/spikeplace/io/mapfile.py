@@ -12,10 +12,11 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
+from spikeplace.core import outputs
 from spikeplace.core.cells import Cells
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.events import Sensor
-from spikeplace.core.files import PathLike, replacing
+from spikeplace.core.files import PathLike, as_path, replacing
 from spikeplace.core.presets import COUNTS, EDGES, method_of
 from spikeplace.core.settings import Preset
 from spikeplace.core.site import Calibration, Codebook, Index, MappedTrip, Places, SiteData
@@ -46,16 +47,11 @@ def save_map(site: SiteData, path: PathLike) -> None:
     }
     text = json.dumps(settings)
     metadata = {"spikeplace": str(FORMAT_VERSION), "settings": text, "crc32": _checksum(text, tensors)}
-    with replacing(path) as temporary:
-        temporary.touch()
-        mode = temporary.stat().st_mode
+    with replacing(path, outputs.MAP) as temporary:
         try:
             save_file(tensors, temporary, metadata)
         except SafetensorError as error:
-            raise SpikeplaceError(
-                f"{path}: cannot be written ({error}); free some space or choose another place"
-            ) from error
-        temporary.chmod(mode)  # safetensors makes its files private
+            raise OSError(error) from error
 
 
 def is_map(path: PathLike) -> bool:
@@ -68,7 +64,7 @@ def is_map(path: PathLike) -> bool:
 
 
 def load_map(path: PathLike) -> SiteData:
-    if not Path(path).is_file():
+    if not (path := as_path(path, "a map")).is_file():
         raise SpikeplaceError(f"{path}: no such map; check the name, or make one with `spikeplace train`")
     try:
         with safe_open(path, "numpy") as file:

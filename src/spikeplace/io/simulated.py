@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from spikeplace.core import outputs
+
 TRIP_EVENTS = "events.npy"
 TRIP_FRAMES = "frames"
 TRIP_SETTINGS = "conditions.json"
@@ -41,6 +43,17 @@ class TripFiles:
         return self.folder / TRIP_SETTINGS
 
     @property
-    def recorded(self) -> tuple[Path, ...]:
-        """All but the conditions."""
-        return self.events, self.poses, self.odometry, self.lens, self.frames
+    def finished(self) -> bool:
+        return self.conditions.is_file() and outputs.SIMULATED_SETTINGS.holds(self.conditions)
+
+    def recorded(self) -> dict[Path, outputs.FileKind]:
+        """All the files that are there but the conditions, each with the kind that its name calls for."""
+        kinds = {
+            self.events: outputs.SIMULATED_EVENTS,
+            self.poses: outputs.SIMULATED_POSES,
+            self.odometry: outputs.SIMULATED_POSES,
+            self.lens: outputs.LENS,
+        }
+        frames = self.frames.glob("[!.]*") if self.frames.is_dir() else [self.frames]
+        kinds |= dict.fromkeys(frames, outputs.SIMULATED_FRAME)
+        return {path: kind for path, kind in kinds.items() if path.exists()}

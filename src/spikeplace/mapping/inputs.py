@@ -1,8 +1,7 @@
 """Opening what users give: recordings, and their poses on the same clock."""
 
 import math
-import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence, Set, ValuesView
 from dataclasses import dataclass
 from typing import Any, TypedDict, Unpack
 
@@ -89,7 +88,7 @@ def open_trips(
     **options: Unpack[Options],
 ) -> list[Trip]:
     """A trip for each recording. One pose file, or one room, may serve them all."""
-    opened = [open_recording(source, reader, **options) for source in _listed(recordings)]
+    opened = [open_recording(source, reader, **options) for source in one_or_many(recordings)]
     if not opened:
         raise SpikeplaceError("no recording was given; name at least one")
     pose_files, rooms = _one_each(poses, len(opened), "--poses"), _one_each(room, len(opened), "--room")
@@ -99,14 +98,16 @@ def open_trips(
     ]
 
 
-def _listed(value: Any) -> list[Any]:
+def one_or_many(value: Any) -> list[Any]:
+    """An array or a table is one value, though it can be iterated."""
     if value is None:
         return []
-    return [value] if isinstance(value, str | os.PathLike | Recording | Poses) else list(value)
+    many = isinstance(value, Sequence | Iterator | Set | ValuesView) and not isinstance(value, str | bytes)
+    return list(value) if many else [value]
 
 
 def _one_each(value: Any, recordings: int, flag: str) -> list[Any]:
-    values = _listed(value) or [None]
+    values = one_or_many(value) or [None]
     if len(values) not in (1, recordings):
         raise SpikeplaceError(
             f"{flag} is given {len(values)} times for {recordings} recordings; give one for each, in order"

@@ -10,9 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from spikeplace import sim
+from spikeplace.core import outputs
 from spikeplace.core.cells import AACHEN_BOUNDS, Cells
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.events import Recording
+from spikeplace.core.files import check_output, remove_own, write_file
 from spikeplace.core.poses import Poses
 from spikeplace.core.settings import SAMPLE_US
 from spikeplace.io.events.recordings import read
@@ -52,11 +54,12 @@ class Simulated:
 
     def prepare(self) -> None:
         files, key_file = sim.TripFiles(self.folder), self.folder / "key"
-        if not (files.events.exists() and key_file.exists() and key_file.read_text() == self.key):
+        if not (files.events.exists() and key_file.exists() and key_file.read_bytes() == self.key.encode()):
             log.info("simulating %s", self.folder.name)
-            key_file.unlink(missing_ok=True)
+            check_output(key_file, outputs.TRIP_KEY)
+            remove_own(key_file, outputs.TRIP_KEY)
             sim.simulate(self.folder, self.conditions, self.route)
-            key_file.write_text(self.key)
+            write_file(key_file, outputs.TRIP_KEY, self.key.encode())
 
     def open(self, pictures: bool) -> Trip:
         return Trip(read(self.folder, pictures=pictures), read_poses(sim.TripFiles(self.folder).poses))

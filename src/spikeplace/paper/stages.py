@@ -12,9 +12,10 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock, Timeout
 
+from spikeplace.core import outputs
 from spikeplace.core.cells import AACHEN_BOUNDS, Cells
 from spikeplace.core.errors import SpikeplaceError
-from spikeplace.core.files import PathLike, check_writable, replacing
+from spikeplace.core.files import PathLike, as_path, check_output, remove_own, replacing
 from spikeplace.evaluation.metrics import Figures
 from spikeplace.mapping.inputs import Trip
 from spikeplace.mapping.site import Site
@@ -31,7 +32,7 @@ from spikeplace.paper.sources import (
     published,
     simulated,
 )
-from spikeplace.reports.page import write_json
+from spikeplace.reports.page import PAGE, write_json
 from spikeplace.training.train import train_on
 
 log = logging.getLogger(__name__)
@@ -49,7 +50,7 @@ def reproduce(
     only: Sequence[str] = (),
 ) -> Figures:
     """Run the stages that are not yet done, report all that are, and give the content of `results.json`."""
-    output = Path(output)
+    output = as_path(output, "a folder to write")
     if data and (routes or world):
         raise SpikeplaceError(
             f"{data}: --routes and --world are for simulated trips; leave them out, or --data"
@@ -62,7 +63,8 @@ def reproduce(
     names = [TRIPS, *folder.stages, REPORT]
     if unknown := [name for name in only if name.lower() not in names]:
         raise SpikeplaceError(f"there is no stage {unknown[0]!r}; choose from {', '.join(names)}")
-    check_writable(output / "report.html")
+    check_output(output / PAGE, outputs.REPORT)
+    check_output(output / "results.json", outputs.RESULTS)
     wanted, failed = [name.lower() for name in only] or names, {}
     if TRIPS in wanted:
         folder.prepare(list(sources))
@@ -88,7 +90,7 @@ def reproduce(
             "stages": done,
         }
         write_report(output, results, {name: folder.drawn(name) for name in done})
-        write_json(output / "results.json", results)
+        write_json(output / "results.json", outputs.RESULTS, results)
     return results
 
 
@@ -125,7 +127,7 @@ class StageFolder:
 
     def result(self, name: str) -> Figures | None:
         path = self._folder(name) / "result.json"
-        if self.lack(name) or not path.exists():
+        if self.lack(name) or not (path.is_file() and outputs.STAGE_RESULT.holds(path)):
             return None
         result = json.loads(path.read_text(encoding="utf-8"))
         return result if result["key"] == self._key(name) else None
@@ -143,6 +145,8 @@ class StageFolder:
         with lock:
             if self.result(name):
                 return
+            check_output(result := self._folder(name) / "result.json", outputs.STAGE_RESULT)
+            check_output(arrays := self._folder(name) / "drawn.npz", outputs.STAGE_ARRAYS)
             self.prepare(self._trips(name))
             log.info("running %s", name)
             figures: Figures = {}
@@ -150,10 +154,10 @@ class StageFolder:
                 drawn = samples({trip: self._sources[trip] for trip in self._trips(name)})
             else:
                 figures, drawn = self._experiment(name, self._experiments[name])
-            (result := self._folder(name) / "result.json").unlink(missing_ok=True)
-            with replacing(self._folder(name) / "drawn.npz") as temporary:
-                np.savez_compressed(temporary, allow_pickle=False, **drawn)
-            write_json(result, {"key": self._key(name)} | figures)
+            remove_own(result, outputs.STAGE_RESULT)  # it must never vouch for other arrays
+            with replacing(arrays, outputs.STAGE_ARRAYS) as temporary:
+                np.savez_compressed(temporary, **drawn)  # type: ignore[arg-type]
+            write_json(result, outputs.STAGE_RESULT, {"key": self._key(name)} | figures)
 
     def _experiment(self, name: str, experiment: Experiment) -> tuple[Figures, Drawn]:
         preset, folder = experiment.preset, self._folder(name)
@@ -165,12 +169,12 @@ class StageFolder:
         keys = [self._sources[trip].key for trip in trips_of(experiment.train)]
         map_file = folder / f"{digest(version('spikeplace'), preset, experiment.grid_side, keys)}.map"
         if not map_file.exists():
-            check_writable(checkpoint := folder / "training.checkpoint")
+            checkpoint = folder / "training.checkpoint"
             cells, started_s = Cells(AACHEN_BOUNDS, (experiment.grid_side,) * 2), time.process_time()
             train_on(TripSamples([trained], preset.binning), preset, cells, checkpoint=checkpoint).save(
                 map_file
             )
-            checkpoint.unlink(missing_ok=True)
+            remove_own(checkpoint, outputs.CHECKPOINT)
             log.info(
                 "%s: trained and mapped in %.0f s of processor time", name, time.process_time() - started_s
             )

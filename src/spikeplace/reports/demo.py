@@ -6,15 +6,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from spikeplace import sim
-from spikeplace.core.files import PathLike, check_writable, replacing
+from spikeplace.core import outputs
+from spikeplace.core.files import PathLike, as_path, check_output, write_file
 from spikeplace.core.progress import progress
 from spikeplace.evaluation.metrics import Figures
 from spikeplace.evaluation.replay import replay
 from spikeplace.evaluation.trial import Trial
 from spikeplace.io.events.recordings import read
 from spikeplace.io.poses import read_poses
-from spikeplace.reports.drawing import style
-from spikeplace.reports.evaluate import evaluate
+from spikeplace.reports.drawing import picture_bytes, style
+from spikeplace.reports.evaluate import check_report, evaluate
 from spikeplace.reports.poster import poster
 from spikeplace.reports.scores import as_text, headline
 from spikeplace.training.train import train
@@ -24,8 +25,10 @@ log = logging.getLogger(__name__)
 
 def run_demo(output: PathLike, laps: float = 2, epochs: int | None = None) -> Figures:
     """Write `demo.map`, `routes.png` and the report. The events, over a gigabyte, are not kept."""
-    output = Path(output)
-    check_writable(output / "demo.map")
+    output = as_path(output, "a folder to write")
+    check_output(output / "demo.map", outputs.MAP)
+    check_output(output / "routes.png", outputs.DEMO_PICTURE)
+    check_report(output)
     with TemporaryDirectory(prefix="trips.", dir=output) as scratch:
         first, second = _simulate(Path(scratch), laps)
         site = train(first.events, first.poses, epochs=epochs, clock_offset=0)
@@ -36,8 +39,8 @@ def run_demo(output: PathLike, laps: float = 2, epochs: int | None = None) -> Fi
         tolerance = figures["protocol"]["tolerance"]
         trial = Trial(replay(site, recording), poses, tolerance)
         counts = Trial(replay(site.as_counts(), recording, sequence=1), poses, tolerance)
-        with style(), replacing(output / "routes.png") as temporary:
-            poster(trial, counts).savefig(temporary)
+        with style():
+            write_file(output / "routes.png", outputs.DEMO_PICTURE, picture_bytes(poster(trial, counts)))
     return figures
 
 

@@ -1,5 +1,6 @@
 """The look that all plots share. They are narrow, so that their text can be read on a phone."""
 
+import io
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -10,6 +11,7 @@ from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 
 from spikeplace.core.cells import Cells
+from spikeplace.core.outputs import PICTURE_MARK
 
 INK, GREY, PALE = "#1c2430", "#7b8594", "#d9dde3"
 BLUE, ORANGE, RED = "#1668c7", "#e8871e", "#cf2e3c"
@@ -33,13 +35,25 @@ _STYLE: Any = {
     "ytick.labelcolor": INK,
     "legend.frameon": False,
     "legend.fontsize": 9.5,
-    "savefig.dpi": DPI,
 }
 
 
 def style() -> AbstractContextManager[None]:
-    """Plots are made and saved inside it."""
+    """Plots are made and drawn inside it."""
     return mpl.rc_context(_STYLE)
+
+
+def picture_bytes(figure: Figure, suffix: str = ".png", dpi: int = DPI) -> bytes:
+    """The figure in the format of that suffix, with the mark that lets a later one replace it."""
+    marks: dict[str, dict[str, Any]] = {
+        ".png": {"metadata": {"Software": PICTURE_MARK}},
+        ".jpg": {"pil_kwargs": {"comment": PICTURE_MARK}},
+        ".svg": {"metadata": {"Creator": PICTURE_MARK}},
+        ".pdf": {"metadata": {"Creator": PICTURE_MARK}},
+    }
+    content = io.BytesIO()
+    figure.savefig(content, format=suffix[1:], dpi=dpi, **marks[suffix])
+    return content.getvalue()
 
 
 def canvas(height_in: float = 3.4) -> tuple[Figure, Axes]:

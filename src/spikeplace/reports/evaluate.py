@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from spikeplace.core.files import PathLike, check_writable
+from spikeplace.core import outputs
+from spikeplace.core.files import PathLike, as_path, check_output
 from spikeplace.core.settings import MatcherName
 from spikeplace.evaluation.metrics import Figures
 from spikeplace.evaluation.probes import embed
@@ -13,11 +14,12 @@ from spikeplace.evaluation.trial import Trial, unit_of
 from spikeplace.mapping.inputs import Options, PosesLike, RecordingLike
 from spikeplace.reports import diagnosis, plots, scores
 from spikeplace.reports.drawing import cell_colours, style
-from spikeplace.reports.page import Page, Picture, Section, write_json, write_page
+from spikeplace.reports.page import PAGE, Page, Picture, Section, write_json, write_page
 
 if TYPE_CHECKING:
     from spikeplace.evaluation.latents import Latents
 
+METRICS = "metrics.json"
 MIN_DRAWN = 10  # samples that show a scene
 
 
@@ -41,8 +43,7 @@ def evaluate(
     matcher unless one is given. The options for reading poses do not apply to `odometry`.
     """
     if output is not None:
-        for name in ("report.html", "metrics.json"):
-            check_writable(Path(output, name))
+        check_report(output := as_path(output, "a folder to write"))
     scored = score(
         site,
         recording,
@@ -56,8 +57,13 @@ def evaluate(
         **options,
     )
     if output is not None:
-        write_report(Path(output), scored)
+        write_report(output, scored)
     return scored.figures
+
+
+def check_report(folder: Path) -> None:
+    check_output(folder / PAGE, outputs.REPORT)
+    check_output(folder / METRICS, outputs.METRICS)
 
 
 def write_report(folder: Path, scored: Scores) -> None:
@@ -82,7 +88,7 @@ def write_report(folder: Path, scored: Scores) -> None:
             _facts(protocol),
         )
         write_page(folder, page)
-    write_json(folder / "metrics.json", results)
+    write_json(folder / METRICS, outputs.METRICS, results)
 
 
 def _errors(results: Figures, trial: Trial, counts: Trial) -> Section:

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,8 +10,11 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from spikeplace.core.files import replacing
+from spikeplace.core import outputs
+from spikeplace.core.files import check_output, remove_own, write_file
+from spikeplace.reports.drawing import picture_bytes
 
+PAGE = "report.html"
 NONE = "\N{EN DASH}"
 
 
@@ -56,19 +60,26 @@ def number(value: float | None, unit: str = "") -> str:
     return f"{digits}\N{NO-BREAK SPACE}{unit}" if unit else digits
 
 
-def write_json(path: Path, content: Any) -> None:
-    with replacing(path) as temporary:
-        temporary.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+def write_json(path: Path, kind: outputs.FileKind, content: Any) -> None:
+    write_file(path, kind, (json.dumps(content, indent=2, allow_nan=False) + "\n").encode())
 
 
 def write_page(folder: Path, page: Page) -> None:
-    """`report.html`, with each picture inside it and also in `figures/`."""
+    """`report.html`, with each picture inside it and also in `figures/`.
+
+    The pictures of the report that it replaces are deleted. If any name is taken, nothing is written.
+    """
+    report, pictures = folder / PAGE, {}
+
+    def file_of(name: str) -> Path:
+        return folder / "figures" / f"{name}.png"
 
     def embedded(picture: Picture) -> str:
-        with replacing(folder / "figures" / f"{picture.name}.png") as temporary:
-            picture.figure.savefig(temporary)
-            return "data:image/png;base64," + base64.b64encode(temporary.read_bytes()).decode()
+        check_output(file_of(picture.name), outputs.REPORT_PICTURE)
+        pictures[picture.name] = picture_bytes(picture.figure)
+        return "data:image/png;base64," + base64.b64encode(pictures[picture.name]).decode()
 
+    check_output(report, outputs.REPORT)
     templates = Environment(
         loader=PackageLoader("spikeplace.reports"),
         autoescape=True,
@@ -76,5 +87,11 @@ def write_page(folder: Path, page: Page) -> None:
         trim_blocks=True,
     )
     html = templates.get_template("page.html").render(page=page, embedded=embedded)
-    with replacing(folder / "report.html") as temporary:
-        temporary.write_text(html, encoding="utf-8", errors="replace")
+    earlier = (
+        re.findall(r'" alt="([\w-]+)">', report.read_text("utf-8", "replace")) if report.exists() else []
+    )
+    write_file(report, outputs.REPORT, html.encode(errors="replace"))
+    for name, content in pictures.items():
+        write_file(file_of(name), outputs.REPORT_PICTURE, content)
+    for name in earlier - pictures.keys():
+        remove_own(file_of(name), outputs.REPORT_PICTURE)

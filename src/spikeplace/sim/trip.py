@@ -1,9 +1,10 @@
 """Driving one trip and writing what the robot recorded."""
 
 import json
+import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,12 +13,21 @@ import numpy as np
 from numpy.lib import format as npy
 from PIL import Image
 
+from spikeplace.core import outputs
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.events import EVENT
-from spikeplace.core.files import PathLike, check_writable
+from spikeplace.core.files import (
+    PathLike,
+    as_path,
+    check_output,
+    remove_own,
+    replacing,
+    writing,
+)
 from spikeplace.core.poses import Poses
 from spikeplace.core.settings import SAMPLE_US
 from spikeplace.io.lens import write_lens
+from spikeplace.io.poses import read_poses
 from spikeplace.io.simulated import TripFiles
 from spikeplace.sim.conditions import Conditions
 from spikeplace.sim.journey import journey
@@ -25,17 +35,23 @@ from spikeplace.sim.rig import Rig
 from spikeplace.sim.route import STEP_US
 from spikeplace.sim.wheels import Pose
 
+FRAME_NAME = r"\d{12}\.png"  # its time in microseconds
 FRAME_US = SAMPLE_US  # a grey frame in the middle of each sample
 
 
 def simulate(
     output_dir: PathLike,
     conditions: Conditions = Conditions(),  # noqa: B008 (frozen)
-    route: Poses | None = None,
+    route: PathLike | Poses | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> TripFiles:
     """Drive `route`, or generated laps, and write the trip. `progress` is told the share done."""
-    trip = TripFiles(Path(output_dir))
+    trip = TripFiles(as_path(output_dir, "a folder to write"))
+    if not isinstance(conditions, Conditions):
+        raise SpikeplaceError(
+            f"a value of type {type(conditions).__name__} is no conditions; give Conditions(...)"
+        )
+    route = None if route is None else read_poses(route)
     rng = np.random.default_rng([conditions.seed, conditions.world, 1])
     building, poses, attitude = journey(rng, conditions, route)
     truth = np.column_stack([poses.t, poses.xy, poses.yaw_at(poses.t)])
@@ -66,31 +82,35 @@ def simulate(
 def replacing_trip(trip: TripFiles, settings: dict[str, object]) -> Iterator[TripFiles]:
     """Yield the files to write. An earlier trip in the folder stays whole until these are complete."""
     _check_output(trip)
-    check_writable(trip.conditions)
-    with TemporaryDirectory(prefix=".partial.", dir=trip.folder) as scratch:
+    with writing(trip.folder), TemporaryDirectory(prefix=".partial.", dir=trip.folder) as scratch:
         new = TripFiles(Path(scratch))
         yield new
         new.conditions.write_text(json.dumps(settings, indent=2) + "\n")
-        trip.conditions.unlink(missing_ok=True)
-        if trip.frames.exists():
-            shutil.rmtree(trip.frames)
-        for written, path in zip(new.recorded, trip.recorded, strict=True):
-            if written.exists():
-                written.replace(path)
-            else:
-                path.unlink(missing_ok=True)
-        new.conditions.replace(trip.conditions)
+        _check_output(trip)
+        with replacing(trip.conditions, outputs.SIMULATED_SETTINGS) as conditions_file:
+            shutil.move(new.conditions, conditions_file)
+            if trip.conditions.exists():
+                trip.conditions.write_bytes(b"")  # until the last file is in place, the trip is unfinished
+            for path, kind in trip.recorded().items():
+                if not (new.folder / path.relative_to(trip.folder)).exists():
+                    remove_own(path, kind)
+            for written, kind in new.recorded().items():
+                with replacing(trip.folder / written.relative_to(new.folder), kind) as temporary:
+                    shutil.move(written, temporary)
+    with suppress(OSError):
+        trip.frames.rmdir()  # if it is left empty
 
 
 def _check_output(trip: TripFiles) -> None:
     """A simulated trip may be replaced, but never a user's own recording of the same name."""
-    if trip.folder.exists() and not trip.folder.is_dir():
-        raise SpikeplaceError(f"{trip.folder}: is not a folder; give a folder to write the trip into")
-    for path in trip.recorded:
-        if path.exists() and not trip.conditions.exists():
+    check_output(trip.conditions, outputs.SIMULATED_SETTINGS)
+    for path, kind in trip.recorded().items():
+        own = trip.finished and (path.parent != trip.frames or re.fullmatch(FRAME_NAME, path.name))
+        if not own and (path.is_dir() or path.stat().st_size):
             raise SpikeplaceError(
                 f"{path}: is not from a finished simulated trip; remove it or give another folder"
             )
+        check_output(path, kind)
 
 
 def write_events(path: Path, packets: Iterable[np.ndarray]) -> None:

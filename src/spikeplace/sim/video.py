@@ -10,7 +10,7 @@ from PIL import Image, ImageOps
 
 from spikeplace.core.errors import SpikeplaceError, import_extra
 from spikeplace.core.events import Sensor
-from spikeplace.core.files import PathLike
+from spikeplace.core.files import PathLike, as_path
 from spikeplace.sim.camera import GAMMA, NORMAL, Camera
 from spikeplace.sim.conditions import DAVIS346, Conditions
 from spikeplace.sim.route import MAX_DURATION_S, STEP_US
@@ -35,7 +35,7 @@ def convert_video(
     The picture is turned upright, and then cropped and scaled to `sensor`. Without one it is only
     scaled down, where it is larger than a DAVIS346's.
     """
-    video, trip = Path(video), TripFiles(Path(output_dir))
+    video, trip = as_path(video, "a video"), TripFiles(as_path(output_dir, "a folder to write"))
     size = None if sensor is None else Sensor(*Conditions(sensor=Sensor.parse(sensor)).sensor)
     greys = _decode(video, size, progress)
     first = list(itertools.islice(greys, 2))

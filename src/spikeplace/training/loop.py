@@ -1,5 +1,6 @@
 """The training loop: seeded, resumable, and data-parallel under torchrun."""
 
+import io
 import logging
 import math
 import os
@@ -13,8 +14,9 @@ import torch
 from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
+from spikeplace.core import outputs
 from spikeplace.core.errors import SpikeplaceError
-from spikeplace.core.files import replacing
+from spikeplace.core.files import write_file
 from spikeplace.core.progress import progress
 from spikeplace.core.settings import Schedule
 
@@ -98,14 +100,15 @@ def optimise(
             report(update + 1, f"loss {value:.3f}")
             if checkpoint and rank == 0 and time.monotonic() - saved_at > CHECKPOINT_EVERY_S:
                 state = {"module": module.state_dict(), "optimiser": optimiser.state_dict()}
-                with replacing(checkpoint[0]) as temporary:
-                    torch.save(state | {"key": checkpoint[1], "done": update + 1}, temporary)
+                content = io.BytesIO()  # torch reports a full disk only as an internal error
+                torch.save(state | {"key": checkpoint[1], "done": update + 1}, content)
+                write_file(checkpoint[0], outputs.CHECKPOINT, content.getvalue())
                 saved_at = time.monotonic()
     module.eval()
 
 
 def _resume(module: nn.Module, optimiser: torch.optim.Optimizer, path: Path, key: str) -> int:
-    if not path.exists():
+    if not (path.exists() and path.stat().st_size):
         return 0
     try:
         saved = torch.load(path, "cpu", weights_only=True)

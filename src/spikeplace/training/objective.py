@@ -2,10 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cache
 from typing import cast
 
 import numpy as np
 import torch
+from llvmlite.binding import get_host_cpu_features
 from torch import Tensor, nn
 
 from spikeplace.core.settings import Schedule
@@ -119,8 +121,9 @@ def _centred(gradient: Tensor) -> Tensor:
     return gradient - gradient.mean(dim=(1, 2, 3), keepdim=True)
 
 
+@cache
 def _has_bfloat16(device: torch.device) -> bool:
     """Emulated bfloat16 is far slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return bool(get_host_cpu_features().get("avx512bf16"))  # torch can say so only from 2.11

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from spikeplace.core.files import writing
 from spikeplace.core.samples import ENTRY, Sample
 
 
@@ -18,7 +19,9 @@ class SampleStore:
         self._ends = [0]
         digest = hashlib.sha1(usedforsecurity=False)
         for sample in samples:
-            self._ends.append(self._ends[-1] + self._file.write(sample.entries.data))
+            with writing(f"the samples in {tempfile.gettempdir()} (TMPDIR)"):
+                self._ends.append(self._ends[-1] + self._file.write(sample.entries.data))
+                self._file.flush()
             digest.update(sample.image.data)
         self.digest = digest.hexdigest()
 

@@ -9,10 +9,12 @@ from typing import Unpack
 
 import numpy as np
 
+from spikeplace.core import outputs
 from spikeplace.core.cells import Bounds, Cells
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.events import Recording
-from spikeplace.core.files import PathLike
+from spikeplace.core.files import PathLike, as_path, check_output
+from spikeplace.core.preset_check import check_preset
 from spikeplace.core.presets import COUNTS, find_preset, load, method_of
 from spikeplace.core.settings import Preset
 from spikeplace.mapping.build import new_map
@@ -46,6 +48,8 @@ def train(
     is the caller's to delete once the map is saved.
     """
     preset = find_preset(preset).with_options(place_latents, epochs)
+    check_preset(preset)
+    checkpoint = None if checkpoint is None else as_path(checkpoint, "a checkpoint")
     if seed < 0:
         raise SpikeplaceError(f"--seed must not be negative, as {seed} is")
     grid = Cells(bounds, cells or (4, 4)) if bounds else None
@@ -68,6 +72,8 @@ def train_on(
     weights: dict[str, np.ndarray] = {}
     if trainer := method_of(preset).trainer:
         fit = load(trainer)
+        if checkpoint:
+            check_output(Path(checkpoint), outputs.CHECKPOINT)
         with SampleStore(samples) as store:
             xy = samples.floor_plan()
             key = hashlib.sha256(f"{preset}{cells}{seed}{store.digest}".encode() + xy.tobytes()).hexdigest()
