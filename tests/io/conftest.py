@@ -8,7 +8,7 @@ from spikeplace.io.events.recordings import read
 
 WIDTH, HEIGHT = 346, 260
 EVENT_MSG = "uint16 x\nuint16 y\nbuiltin_interfaces/Time ts\nbool polarity"
-ARRAY_MSG = "std_msgs/Header header\nuint32 height\nuint32 width\ndvs_msgs/Event[] events"
+ARRAY_MSG = "std_msgs/Header header\nuint32 height\nuint32 width\nEvent[] events"
 
 
 def columns(events):
@@ -107,15 +107,26 @@ def mvsec(path, events, sides=("left",)):
             file[f"davis/{side}/image_raw"] = np.zeros((1, HEIGHT, WIDTH), np.uint8)
 
 
-def bag(path, events, storage="ros1", compression=None, poses=(), size=100):
+def parquet(path, events):
+    import pyarrow.parquet
+
+    table = pyarrow.table({name: events[name] for name in "txyp"})
+    pyarrow.parquet.write_table(table, path)
+
+
+def npz(path, events):
+    np.savez(path, **{name: events[name] for name in "txyp"})
+
+
+def bag(path, events, storage="ros1", compression=None, poses=(), size=100, package="dvs_msgs"):
     """dvs_msgs/EventArray on /dvs/events, and rows of t, x, y as PoseStamped on each topic of `poses`."""
     from rosbags import rosbag1, rosbag2
     from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
     ros1 = storage == "ros1"
     store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
-    store.register(get_types_from_msg(EVENT_MSG, "dvs_msgs/msg/Event"))
-    store.register(get_types_from_msg(ARRAY_MSG, "dvs_msgs/msg/EventArray"))
+    store.register(get_types_from_msg(EVENT_MSG, f"{package}/msg/Event"))
+    store.register(get_types_from_msg(ARRAY_MSG, f"{package}/msg/EventArray"))
     make = {name.split("/")[-1]: kind for name, kind in store.types.items() if not name.startswith("shape")}
     make["Time"] = store.types["builtin_interfaces/msg/Time"]
     if ros1:
@@ -135,7 +146,7 @@ def bag(path, events, storage="ros1", compression=None, poses=(), size=100):
         writer.write(connection, t_us * 1000, serialize(make[kind](header, *fields), connection.msgtype))
 
     with writer:
-        connection = writer.add_connection("/dvs/events", "dvs_msgs/msg/EventArray", typestore=store)
+        connection = writer.add_connection("/dvs/events", f"{package}/msg/EventArray", typestore=store)
         for number, part in enumerate(np.split(events, [0, 1, *range(size, len(events), size)])):
             items = [make["Event"](x, y, time(t), bool(p)) for t, x, y, p in part.tolist()]
             write(connection, int(events["t"][0]) + number, "EventArray", HEIGHT, WIDTH, items)
@@ -167,10 +178,13 @@ WRITERS = {
     "a.es": es,
     "dsec.h5": dsec,
     "mvsec.hdf5": mvsec,
+    "a.parquet": parquet,
+    "a.npz": npz,
     "a.bag": bag,
     "lz4.bag": lambda path, events: bag(path, events, compression="LZ4"),
     "bz2.bag": lambda path, events: bag(path, events, compression="BZ2"),
     "ros2": lambda path, events: bag(path, events, "SQLITE3"),
+    "dv_ros2": lambda path, events: bag(path, events, "SQLITE3", package="dv_ros2_msgs"),
     "a.db3": bag_file("SQLITE3", "*.db3"),
     "a.mcap": bag_file("MCAP", "*.mcap"),
 }

@@ -54,7 +54,9 @@ def stream(path, **options):
         assert len(window.data) < 10_000
 
 
-@pytest.mark.parametrize("name", ["a.npy", "a.txt", "a.aedat", "a.dat", "evt2.raw", "evt21.raw"])
+@pytest.mark.parametrize(
+    "name", ["a.npy", "a.npz", "a.txt", "a.aedat", "a.dat", "evt2.raw", "evt21.raw", "evt3.raw"]
+)
 def test_event_files(name, events, write):
     path = write(name, events[:200])
     survive(path, lambda: stream(path))

@@ -113,6 +113,8 @@ def test_a_power_loss_leaves_the_good_part(name, zeros, events, write, read_all,
 
 
 def test_zeros_after_a_whole_file_add_nothing(any_format, events, write, read_all):
+    if any_format == "a.parquet":
+        pytest.skip("its index must end the file")
     path = write(any_format, events)
     with (next(path.glob("*.db3")) if path.is_dir() else path).open("ab") as file:
         file.write(bytes(5000))
@@ -214,9 +216,8 @@ def test_text_layouts(header, row, events, tmp_path, read_all, monkeypatch):
         (b"#!AER-DAT3.1\r\n", "not version 2.0 or 4"),
         (b"#!AER-DAT4.0\r\n", "cannot be read"),
         (b"% evt 4.0\n\1\2", "EVT2.1"),
-        (np.zeros((5, 4)), "structured array"),
+        (np.zeros((5, 3)), "structured array"),
         (np.array([{}]), "structured array"),
-        (np.array([(17 * 10**17, 0, 0, 1)], EVENT), "nanoseconds"),
     ],
 )
 def test_wrong_files_get_one_line(content, message, tmp_path, read_all):

@@ -33,6 +33,9 @@ EVENTS: dict[str, Any] = {
         str | None, Option(metavar="WxH", help="The sensor's size, where the file has none.")
     ],
     "camera": Annotated[str | None, Option(help="Which of a file's cameras, or a live one's serial number.")],
+    "time_unit": Annotated[
+        str | None, Option(metavar="s|ms|us|ns", help="The unit of the events' times, if none is named.")
+    ],
     "frame_ms": Annotated[float | None, Option(help="The period of count frames, in milliseconds.")],
 }
 POSES: dict[str, Any] = {

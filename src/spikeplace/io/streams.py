@@ -6,9 +6,9 @@ import logging
 import os
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -36,6 +36,19 @@ class Stream(NamedTuple):
     packets: Callable[[], Iterator[RawEvents]]
     sensor: Sensor | None = None
     sensor_source: str = "header"
+    tick_us: float | None = 1.0  # the unit of t, or None where the file leaves it open
+
+
+class Hints(NamedTuple):
+    """What the user or the map says, for a reader that cannot do without."""
+
+    camera: str | int | None = None
+    sensor: Sensor | None = None
+    tick_us: float | None = None
+
+
+Opener = Callable[[], AbstractContextManager[Any]]
+"""Opens a file, or a member of an archive, for reading bytes."""
 
 
 @contextmanager

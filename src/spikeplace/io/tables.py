@@ -19,6 +19,7 @@ DELIMITERS = (";", "\t", " ", ",", "|")
 NUMBER = re.compile(r"[-+]?(\d+([.,]\d+|\.)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 TIME_NAMES = ("t", "time", "timestamp", "ts", "stamp", "timestamps", "seconds", "datetime")
 SECONDS = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ns": 1e-9}
+SECONDS |= {"milliseconds": 1e-3, "microseconds": 1e-6, "nanoseconds": 1e-9, "usec": 1e-6, "msec": 1e-3}
 METRES = {"m": 1.0, "meters": 1.0, "cm": 0.01, "centimeters": 0.01, "mm": 0.001, "millimeters": 0.001}
 RADIANS = {"rad": 1.0, "radians": 1.0, "deg": math.pi / 180, "degrees": math.pi / 180, "°": math.pi / 180}
 WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(
@@ -80,7 +81,7 @@ def find_header(lines: list[str], delimiter: str, names: Names) -> tuple[int, di
     width = usual_width(rows)
     for number, line in enumerate(lines[:HEAD_LINES]):
         cells = _header_cells(line, delimiter)
-        found = dict(_name_and_column(cell, position) for position, cell in reversed(list(enumerate(cells))))
+        found = dict(name_and_column(cell, position) for position, cell in reversed(list(enumerate(cells))))
         hits = {
             role: [found[alias] for alias in aliases if alias in found] for role, aliases in names.items()
         }
@@ -107,7 +108,7 @@ def _header_cells(line: str, delimiter: str) -> list[str]:
     return split(line.rstrip(delimiter), delimiter)
 
 
-def _name_and_column(cell: str, position: int) -> tuple[str, Column]:
+def name_and_column(cell: str, position: int) -> tuple[str, Column]:
     """Parts a heading such as `time (ms)`, `x [mm]` or `y_mm` from its unit."""
     name, unit = re.sub(r"[\s.\-]+", "_", cell[:80]), ""
     if bracketed := re.fullmatch(r"(.*?)_?[\[(]_?(.*?)_?[\])]", name):

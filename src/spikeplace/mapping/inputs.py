@@ -24,6 +24,7 @@ class Options(TypedDict, total=False):
 
     sensor: str | tuple[int, int] | None
     camera: str | int | None
+    time_unit: str | None
     frame_ms: float | None
     pose_rate: float | None
     pose_unit: str | None
@@ -51,6 +52,7 @@ def open_recording(
         source,
         sensor=options.get("sensor"),
         camera=options.get("camera"),
+        time_unit=options.get("time_unit"),
         frame_ms=options.get("frame_ms"),
         pictures=binning.pictures,
         default_sensor=site.sensor if site else None,

@@ -13,7 +13,7 @@ import numpy as np
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.events import Frame, Recording, Sensor
 from spikeplace.io.events.images import period_us
-from spikeplace.io.streams import DamageError, Stream, blaming, choose, salvaged
+from spikeplace.io.streams import DamageError, Hints, Stream, blaming, choose, salvaged
 
 log = logging.getLogger(__name__)
 
@@ -28,8 +28,8 @@ class Output(NamedTuple):
     sensor: Sensor
 
 
-def open_events(path: Path, camera: str | int | None) -> Stream:
-    output = _output(path, "events", camera)
+def open_events(path: Path, hints: Hints) -> Stream:
+    output = _output(path, "events", hints.camera)
     return Stream(lambda: (packet["events"] for packet in _packets(path, output)), output.sensor)
 
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from spikeplace.core.errors import SpikeplaceError, import_extra
 from spikeplace.core.events import Sensor
-from spikeplace.io.streams import RawEvents, Stream, say_cut, zero_tail
+from spikeplace.io.streams import Hints, RawEvents, Stream, say_cut, zero_tail
 
 
-def open_events(path: Path, camera: str | int | None) -> Stream:
+def open_events(path: Path, hints: Hints) -> Stream:
     es = import_extra("faery", "formats", "reading Event Stream files").es
     with es.Decoder(path, 0) as decoder:
         kind, size = decoder.event_type, decoder.dimensions

@@ -1,83 +1,58 @@
-"""HDF5: groups of columns t, x, y and p as in DSEC, or tables of x, y, seconds and p as in MVSEC."""
+"""HDF5 files, as the named arrays and notes in which `layouts` finds the events."""
 
+import posixpath
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numba
 import numpy as np
 
-from spikeplace.core.errors import SpikeplaceError, import_extra
-from spikeplace.core.events import EVENT, Columns, Sensor
-from spikeplace.io.streams import RawEvents, Stream, choose
+from spikeplace.core.errors import import_extra
+from spikeplace.io.events.layouts import Array, is_transposed, open_arrays, sliced
+from spikeplace.io.streams import Hints, Stream
 
-ROW = np.dtype([(name, np.float64) for name in ("x", "y", "t_s", "p")])
-STEP_BYTES = 1 << 21
-MAX_STEP_EVENTS = 1 << 22
+ECF = 0x8ECF  # the filter of Metavision's own codec
 
 
-def open_events(path: Path, camera: str | int | None) -> Stream:
+def open_events(path: Path, hints: Hints) -> Stream:
     h5py = import_extra("h5py", "formats", "reading HDF5")
     import_extra("hdf5plugin", "formats", "reading HDF5")  # registers Blosc, which DSEC is compressed with
-    with h5py.File(path, "r") as file:
-        shapes: dict[str, tuple[int, ...] | None] = {}
-        file.visititems(lambda name, item: shapes.update({f"/{name}": getattr(item, "shape", None)}))
-    groups = [name[:-2] for name in shapes if name.endswith("/t")]
-    columns = [
-        group or "/" for group in groups if all(shapes.get(f"{group}/{c}") is not None for c in "txyp")
-    ]
-    tables = [
-        name for name, shape in shapes.items() if name.endswith("/events") and shape and shape[1:] == (4,)
-    ]
-    if not columns + tables:
-        raise SpikeplaceError(
-            "has neither events/t, x, y and p (DSEC) nor davis/left/events (MVSEC): save it as one"
-        )
-    name = (columns + tables)[choose(columns + tables, camera, "cameras", "--camera")]
-    pictures = shapes.get(name.removesuffix("events") + "image_raw") or ()
+    arrays: dict[str, Array] = {}
 
-    def packets() -> Iterator[RawEvents]:
+    def pieces(name: str, rows: int) -> Iterator[np.ndarray]:
         with h5py.File(path, "r") as file:
-            yield from (_table if name in tables else _columns)(file[name])
+            yield from sliced(file[name], rows)
 
-    return Stream(packets, Sensor.parse((pictures[2], pictures[1])) if len(pictures) >= 3 else None)
+    def add(name: str, item: Any) -> None:
+        if isinstance(item, h5py.Dataset) and item.shape:
+            chunk_rows = item.chunks[is_transposed(item.shape)] if item.chunks else 1
+            missing = _missing_codec(h5py, item)
+            arrays[f"/{name}"] = Array(item.shape, item.dtype, partial(pieces, name), chunk_rows, missing)
 
-
-def _columns(group: Any) -> Iterator[RawEvents]:
-    columns = [group[name] for name in "txyp"]
-    if len({column.shape for column in columns}) > 1 or columns[0].ndim != 1:
-        raise SpikeplaceError("its t, x, y and p are not equally long lists: save it again")
-    offset_us = int(np.ravel(group.parent["t_offset"][()])[0]) if "t_offset" in group.parent else 0
-    for rows in _steps(columns[0]):
-        t, x, y, p = (column[rows] for column in columns)
-        yield Columns(t, x, y, p, offset_us)
+    with h5py.File(path, "r") as file:
+        file.visititems(add)
+        return open_arrays(arrays, hints.camera, partial(_note, file))
 
 
-def _table(table: Any) -> Iterator[RawEvents]:
-    for rows in _steps(table):
-        values = table[rows].astype(np.float64, copy=False)
-        events = np.empty(len(values), EVENT)
-        if _convert(values.view(ROW).ravel(), events):
-            yield events
-        else:  # the general checks say what is wrong
-            x, y, t_s, p = values.T
-            yield Columns(np.rint(t_s * 1e6), x, y, p)
+def _note(file: Any, name: str) -> Any:
+    owner, key = posixpath.split(name)
+    value = file[owner].attrs.get(key, file.get(name))
+    if value is None or getattr(value, "size", 1 if isinstance(value, str | bytes) else 0) != 1:
+        return None
+    value = np.asarray(value).item()
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 
-@numba.njit(cache=True, nogil=True)
-def _convert(rows: np.ndarray, events: np.ndarray) -> bool:
-    """Fill `events` from ROWs, and say whether every value fitted."""
-    for i in range(len(events)):
-        event, x, y, t_s, p = events[i], rows[i].x, rows[i].y, rows[i].t_s, rows[i].p
-        if not (0 <= x < 65536 and 0 <= y < 65536 and 0 <= t_s < 1e12 and abs(p) <= 1):
-            return False
-        event.t, event.x, event.y, event.p = np.int64(t_s * 1e6 + 0.5), np.int32(x), np.int32(y), p > 0
-    return True
-
-
-def _steps(dataset: Any) -> Iterator[slice]:
-    """Whole chunks at a time, so that none is decompressed twice."""
-    chunk = dataset.chunks[0] if dataset.chunks else 1
-    rows = STEP_BYTES * len(dataset) // max(dataset.nbytes, 1) or 1
-    step = min(-(-rows // chunk) * chunk, MAX_STEP_EVENTS)
-    return (slice(begin, begin + step) for begin in range(0, len(dataset), step))
+def _missing_codec(h5py: Any, dataset: Any) -> str:
+    settings = dataset.id.get_create_plist()
+    for number in (settings.get_filter(i)[0] for i in range(settings.get_nfilters())):
+        if h5py.h5z.filter_avail(number):
+            continue
+        if number == ECF:
+            return (
+                "is compressed with Metavision's ECF codec: convert it with `metavision_file_to_dat -i FILE`,"
+                " give the RAW file, or point HDF5_PLUGIN_PATH at Metavision's plugin"
+            )
+        return f"is compressed with HDF5 filter {number}: use gzip, or point HDF5_PLUGIN_PATH at its plugin"
+    return ""

@@ -15,7 +15,7 @@ import numpy as np
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.events import EVENT, Sensor
 from spikeplace.io.events import evt3
-from spikeplace.io.streams import Stream, records
+from spikeplace.io.streams import Hints, Stream, records
 
 MAX_HEADER_BYTES = 1 << 16
 NAMED_SENSORS = {
@@ -30,7 +30,7 @@ TIME_HIGH = 8
 EVT2_WRAP_US = 1 << 34
 
 
-def open_events(path: Path, camera: str | int | None) -> Stream:
+def open_events(path: Path, hints: Hints) -> Stream:
     with path.open("rb") as file:
         head = file.read(MAX_HEADER_BYTES)
     lines = re.match(rb"(?:(?!% end\r?\n)% [^\0-\x08\n]*\n)*+(?:% end\r?\n)?", head)

@@ -12,7 +12,7 @@ from spikeplace.core.screen import Tally
 from spikeplace.io.bags import open_bag
 from spikeplace.io.events.encodings import ENCODINGS
 from spikeplace.io.messages import Message
-from spikeplace.io.streams import NotEventsError, RawEvents, Stream, choose
+from spikeplace.io.streams import Hints, NotEventsError, RawEvents, Stream, choose
 
 ARRAY_TYPES = tuple(
     f"{package}/EventArray" for package in ("dvs_msgs", "prophesee_event_msgs", "dv_ros_msgs", "dv_ros2_msgs")
@@ -30,14 +30,14 @@ CDR_EVENT = np.dtype(
 )
 
 
-def open_events(path: Path, camera: str | int | None) -> Stream:
+def open_events(path: Path, hints: Hints) -> Stream:
     bag = open_bag(path)
     topics = sorted(topic for topic, kind in bag.types.items() if kind in ARRAY_TYPES + PACKET_TYPES)
     if not topics:
         raise NotEventsError(
             "has no topic of dvs_msgs/EventArray or event_camera_msgs/EventPacket: record one"
         )
-    topic = topics[choose(topics, camera, "event topics", "--camera")]
+    topic = topics[choose(topics, hints.camera, "event topics", "--camera")]
     decode = decode_arrays if bag.types[topic] in ARRAY_TYPES else decode_packets
 
     def messages() -> Iterator[Message]:

@@ -1,0 +1,139 @@
+"""The unit of a table's times, where the file names none.
+
+Dates show their unit by their size. Otherwise fractions are seconds and whole numbers microseconds, as long
+as that gives an event rate that a camera can have. Another unit would make it a thousand times too low or
+too high, and such a file is refused.
+"""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
+import numba
+import numpy as np
+
+from spikeplace.core.errors import SpikeplaceError
+from spikeplace.core.events import as_columns, for_kernel
+from spikeplace.io import tables
+from spikeplace.io.streams import MIN_EPOCH_NS, RawEvents
+
+log = logging.getLogger(__name__)
+
+UNITS = ("s", "ms", "us", "ns")
+DATES_S = (1.2e9, 2.2e9)  # 2008 to 2039
+MIN_RATE, MAX_RATE = 0.3, 150  # events a second for each pixel, from a moving camera
+MIN_PIXELS = 346 * 260  # for MAX_RATE: a small sensor can be read out faster for its size
+MAX_SLOW_S = 1000  # a parked robot is slow too, so only this long a slow start is refused
+MAX_SLOW_ROUND_S = 100  # the same, where all times are whole milliseconds, as thousands of a finer unit are
+MAX_FAST_EVENTS = 1 << 22  # a flash is fast too
+MIN_STEPS = 20  # fewer different times tell no rate
+BLOCK_EVENTS = 1 << 13
+SHORT_US = 100_000
+
+
+def tick_us_of(unit: str) -> float:
+    return round(tables.scale(unit, tables.SECONDS) * 1e9) / 1000
+
+
+def guess_tick_us(path: Path, packets: Iterator[RawEvents]) -> float:
+    """The microseconds in one unit of t. It reads until a block's rate is plausible, usually the first."""
+    tick_us, slow_s, fast, too_fast = None, 0.0, 0, None
+    for t, pixels, is_last in _blocks(packets):
+        if tick_us is None:
+            whole = np.array_equal(t, np.floor(t))
+            if date_tick_us := _of_dates(t[len(t) // 2], whole):
+                return date_tick_us
+            tick_us = 1.0 if whole else 1e6
+        steps_us = np.rint(np.diff(t) * tick_us)
+        if len(steps_us := steps_us[steps_us > 0]) < MIN_STEPS:
+            if tick_us == 1 and DATES_S[0] < t[0] < DATES_S[1] and len(t) > MIN_STEPS**2:
+                raise SpikeplaceError(
+                    "its times are dates in whole seconds, too coarse: save them in 64 bits"
+                )
+            continue
+        span_us = steps_us.sum()
+        busy_s = np.minimum(steps_us, 10 * np.quantile(steps_us, 0.9)).sum() / 1e6  # without silences
+        if len(t) < MIN_RATE * pixels * busy_s:
+            slow_s += busy_s
+            if slow_s > (MAX_SLOW_ROUND_S if np.mean(steps_us % 1000 == 0) > 0.9 else MAX_SLOW_S):
+                raise _refusal(tick_us, f"only {len(t) / busy_s:,.3g}", "ns" if tick_us == 1 else "ms")
+        elif len(t) > MAX_RATE * max(pixels, MIN_PIXELS) * span_us / 1e6:
+            fast, too_fast = fast + len(t), _refusal(tick_us, f"{len(t) / span_us:,.0f} million", "ms")
+            if fast > MAX_FAST_EVENTS:
+                break
+        else:
+            if is_last and tick_us == 1 and not slow_s and not fast and 10_000 < span_us < SHORT_US:
+                log.warning(
+                    "%s: lasts only %.0f ms; if t is not in us, give --time-unit", path, span_us / 1000
+                )
+            return tick_us
+    if too_fast and not slow_s:
+        raise too_fast
+    return tick_us or 1.0
+
+
+def in_microseconds(packet: RawEvents, tick_us: float) -> RawEvents:
+    columns = as_columns(packet)
+    t = for_kernel(columns.t)
+    if t.dtype.kind == "f":
+        if len(t) and np.spacing(abs(columns.t[len(t) // 2])) * tick_us > 10_000 and columns.t.itemsize < 8:
+            raise SpikeplaceError(
+                f"its times are {columns.t.dtype}, too coarse at {t[0]:g}: save them in 64 bits"
+            )
+        t_us = np.empty(len(t), np.int64)
+        if not _round(t, tick_us, t_us):
+            raise SpikeplaceError("an event's time is missing, or out of all range: leave such rows out")
+        return columns._replace(t=t_us)
+    if tick_us == 1:
+        return packet
+    return columns._replace(t=t.astype(np.int64) * round(tick_us) if tick_us > 1 else t // round(1 / tick_us))
+
+
+@numba.njit(cache=True, nogil=True)
+def _round(t: np.ndarray, tick_us: float, t_us: np.ndarray) -> bool:
+    """Fill `t_us`, and say whether every time fitted."""
+    for i in range(len(t)):
+        if not abs(t[i] * tick_us) < 2.0**62:
+            return False
+        t_us[i] = np.rint(t[i] * tick_us)
+    return True
+
+
+def _blocks(packets: Iterator[RawEvents]) -> Iterator[tuple[np.ndarray, float, bool]]:
+    """Runs of sorted times, the pixels that the events so far span, and whether no more follow."""
+    waiting: list[np.ndarray] = []
+    count = steps = 0
+    width = height = 1.0
+    for columns in map(as_columns, packets):
+        for begin in range(0, len(columns.t), BLOCK_EVENTS):
+            if steps > MIN_STEPS or count > MAX_FAST_EVENTS:
+                yield np.sort(np.concatenate(waiting)), width * height, False
+                waiting, count, steps = [], 0, 0
+            t, x, y = (column[begin : begin + BLOCK_EVENTS].astype(np.float64) for column in columns[:3])
+            t = t[np.isfinite(t) & ((t != 0) | (x != 0))]  # without rows that were never filled
+            steps += int(np.count_nonzero(np.diff(np.r_[waiting[-1][-1:] if waiting else [], t])))
+            waiting.append(t)
+            count += len(t)
+            width, height = max(width, x.max()), max(height, y.max())
+    if count:
+        yield np.sort(np.concatenate(waiting)), width * height, True
+
+
+def _of_dates(t: float, whole: bool) -> float | None:
+    earliest, latest = DATES_S
+    if t > MIN_EPOCH_NS:
+        return 1e-3
+    if earliest < t / 1e6 < latest:
+        return 1.0
+    if earliest < t / 1e3 < latest:
+        if whole:  # half an hour in nanoseconds looks the same
+            raise SpikeplaceError(f"t = {t:.0f} may be a date in ms, or us or ns: say which with --time-unit")
+        return 1e3
+    return 1e6 if earliest < t < latest and not whole else None
+
+
+def _refusal(tick_us: float, rate: str, likely: str) -> SpikeplaceError:
+    return SpikeplaceError(
+        f"its times name no unit, and in {'microseconds' if tick_us == 1 else 'seconds'} it would have "
+        f"{rate} events a second: give --time-unit {'|'.join(UNITS)} (likely {likely})"
+    )
