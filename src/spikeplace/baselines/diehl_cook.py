@@ -19,7 +19,7 @@ STEPS = round(SHOWN_MS / STEP_MS)
 
 TAU_MS, REST_MV, THRESHOLD_MV, REVERSAL_MV = 100.0, -65.0, -52.0, -100.0
 REFRACTORY_MS = 5.0
-SILENT_MS = 50.0  # the release also gates spikes by a 5 ms timer, which runs at a tenth of real time
+SILENT_MS = 50.0  # between two spikes: the authors' code has a 5 ms timer that counts ten times too slowly
 ADAPTATION_MV, ADAPTATION_MS, LOWEST_MV = 0.05, 1e7, -20.0  # a threshold's rise, and its decay to the lowest
 INHIBITORY_TAU_MS, INHIBITORY_REFRACTORY_MS = 10.0, 2.0
 INHIBITORY_REST_MV, INHIBITORY_RESET_MV, INHIBITORY_THRESHOLD_MV = -60.0, -45.0, -40.0

@@ -18,8 +18,8 @@ PATCH = 7
 MAX_RATE_HZ = 63.75
 PLACES = 100  # four neurons a place
 MIN_RECORDED = 600  # presentations that assign the neurons
-MIN_SHARE = 0.1  # of a neuron's training spikes, for it to speak for a place
-MANY_PLACES = 0.02  # of all places: a neuron that fired for so many is divided among them
+MIN_SHARE = 0.1  # a neuron votes for a place only if over this share of its training spikes fell there
+MANY_PLACES = 0.02  # a neuron that fired for this share of all places has its vote divided among them
 
 
 def input_rates_hz(entries: np.ndarray, binning: Binning) -> np.ndarray:
@@ -35,7 +35,7 @@ def input_rates_hz(entries: np.ndarray, binning: Binning) -> np.ndarray:
 
 
 class Assignment:
-    """Scores places by a query's spikes, given each neuron's training spikes [neurons, places]."""
+    """Scores places by a sample's spikes, given each neuron's training spikes [neurons, places]."""
 
     def __init__(self, trained: np.ndarray) -> None:
         share = trained / np.maximum(trained.sum(axis=1, keepdims=True), 1)
@@ -59,7 +59,7 @@ def fit(
 ) -> dict[str, np.ndarray]:
     """Learn without labels, then count spikes by place with learning off. Nothing is checkpointed.
 
-    The places are equal runs of consecutive samples, not cells: a cell is seen from every heading.
+    The places are equal stretches of the trip, not cells: a cell is seen from every heading.
     """
     rng, samples = np.random.default_rng(seed), len(store)
     circuit, trained = Circuit.random(binning.size**2, rng), np.zeros((NEURONS, PLACES), np.float32)

@@ -170,7 +170,7 @@ def _layout(dtype: np.dtype) -> tuple[tuple[str, ...], bool]:
         )
     wanted = (("<i8", "<u8"), ("<u2", "<i2"), ("<u2", "<i2"), ("|u1", "|i1", "|b1"))
     return names, dtype.itemsize == EVENT.itemsize and all(
-        fields[name][0].str in types and fields[name][1] == offset
+        fields[name][0] in types and fields[name][1] == offset
         for name, types, offset in zip(names, wanted, (0, 8, 10, 12), strict=True)
     )
 

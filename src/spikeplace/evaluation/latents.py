@@ -17,7 +17,7 @@ SHOWN_FRAMES = 5
 
 
 class Latents(NamedTuple):
-    """Of the trial's samples that show a scene."""
+    """The latents of the trial's samples that show a scene, and what was measured on them."""
 
     rows: np.ndarray
     means: np.ndarray

@@ -81,7 +81,7 @@ def chance(truth: np.ndarray, places: np.ndarray, total: int, tolerance: float) 
         if rank > len(truth) * len(places):
             return None
         low, high = 0.0, 2 * float(np.ptp(np.concatenate([truth, places]), axis=0).max())
-        for _ in range(6):  # narrows it to 1e-7 of the site, without a table of all pairs
+        for _ in range(6):  # each round narrows the range 16 times, with no table of all pairs
             edges = np.linspace(low, high, 17)
             first = int(np.searchsorted(asked.count_neighbors(mapped, edges), rank))
             low, high = edges[max(first - 1, 0)], edges[first]

@@ -1,4 +1,4 @@
-"""Numbers for what the paper only draws: what the latents say about the cell."""
+"""Measuring how much the latents say about the cell, which the paper shows only in plots."""
 
 import warnings
 from collections.abc import Iterator
@@ -22,13 +22,13 @@ def gap_s(t: np.ndarray) -> float:
 
 
 def folds(t: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Rows to fit on and rows to score: a stretch of the trip, and all that is over `gap_s` away from it."""
+    """Rows to fit on and rows to score: a part of the trip, and all that is over `gap_s` away from it."""
     for scored in np.array_split(np.arange(len(t)), FOLDS):
         yield np.flatnonzero((t < t[scored[0]] - gap_s(t)) | (t > t[scored[-1]] + gap_s(t))), scored
 
 
 def probe(features: np.ndarray, labels: np.ndarray, t: np.ndarray) -> float:
-    """The accuracy of fresh linear classifiers, each sample scored once by one that never saw its time."""
+    """The accuracy of a linear classifier on each part of the trip, when it is fitted on the other parts."""
     right = 0
     for fitted, scored in folds(t):
         answers = labels[fitted][:1]
@@ -43,7 +43,7 @@ def probe(features: np.ndarray, labels: np.ndarray, t: np.ndarray) -> float:
 
 
 def probe_ceiling(labels: np.ndarray, t: np.ndarray) -> float:
-    """The share of samples whose label their probe has met: low on a route that is driven only once."""
+    """The best accuracy that `probe` could reach: it cannot name a label that it was not fitted on."""
     return float(sum(np.isin(labels[scored], labels[fitted]).sum() for fitted, scored in folds(t)) / len(t))
 
 

@@ -1,4 +1,4 @@
-"""Driving a `Localizer` through a recording, and keeping the little that scoring needs."""
+"""Replaying a recording through a `Localizer`, and keeping what scoring needs."""
 
 import time
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ from spikeplace.runtime.places.codes import make_coder
 from spikeplace.runtime.places.sequences import SequenceMatcher
 
 RANKS = 10
-GLIMPSES = 600  # samples whose code and similarities are kept, and places that they are kept for
+PLOTTED = 600  # the most samples, and the most places, whose codes and similarities are kept for plots
 FRAMES = 128  # samples that are kept whole
 
 
@@ -48,24 +48,24 @@ class Fixes(NamedTuple):
 
 
 class Variant(NamedTuple):
-    """Another way to match the same encodings: by sequences of this length, on a map of the same model."""
+    """Another way to match the same encodings: by sequences of this length, on a map with the same model."""
 
     site: SiteData
     sequence: int
 
 
 class Notes:
-    """About 3 kB for each sample, and more of a bounded number of them."""
+    """What is kept for the report: about 3 kB of every sample, and the larger parts of a few."""
 
     def __init__(self, site: SiteData) -> None:
         self._index = site.index
-        self.place_stride = -(-len(site.places.t) // GLIMPSES)
+        self.place_stride = -(-len(site.places.t) // PLOTTED)
         self.ranked: list[np.ndarray] = []  # the most similar places, best first; -1 without a signal
         self.best_similarity: list[float] = []
         self.images: list[np.ndarray] = []
         self.heads: dict[int, np.ndarray] = {}  # the latents' means, then their log variances
-        self.codes: Thinned[np.ndarray] = Thinned(GLIMPSES)
-        self.similarities: Thinned[np.ndarray] = Thinned(GLIMPSES)
+        self.codes: Thinned[np.ndarray] = Thinned(PLOTTED)
+        self.similarities: Thinned[np.ndarray] = Thinned(PLOTTED)
         self.entries: Thinned[np.ndarray] = Thinned(FRAMES)
 
     def add(self, seen: Observation) -> None:
@@ -86,7 +86,7 @@ class Notes:
 
 @dataclass(frozen=True)
 class Replay:
-    """One map's way through one recording."""
+    """The fixes of one recording on one map, with the notes taken on the way."""
 
     site: SiteData
     recording: Recording

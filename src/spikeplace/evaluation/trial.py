@@ -26,7 +26,7 @@ def default_tolerance(site: SiteData) -> float:
 
 
 def unit_of(site: SiteData) -> str:
-    """Poses whose y never changes at all were not measured: their x counts places, or time."""
+    """The unit of errors. If y never changes at all, x is no measured length but an index or a time."""
     if not site.metric:
         return "s"
     return "m" if np.ptp(site.places.xy[:, 1]) else "units of x"
@@ -66,8 +66,9 @@ class Trial:
 
         site, network = self.site, self.site.preset.network
         self.in_room = np.array([trip.room == room for trip in site.trips])[site.places.trip]
+        # The guide's cells mean something only in the room, and the frame, that it was trained in.
         learnt = any(trip.room == room and trip.fingerprint == site.trained_on[0] for trip in site.trips)
-        learnt &= site.cells.hold(site.places.xy[self.in_room])  # it may be mapped again with other poses
+        learnt &= site.cells.hold(site.places.xy[self.in_room])  # else it was mapped again in another frame
         self.cells = site.cells if learnt else Cells.over(site.places.xy[self.in_room], site.cells.shape)
         self.guided = bool(learnt and network and network.place_latents)
         self.true_cells = self.cells.of(self.truth)
@@ -77,7 +78,7 @@ class Trial:
         return np.flatnonzero(np.isin(self.scored, list(numbers)))
 
     def noted(self, notes: dict[int, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        """The rows that have such a note, and their notes."""
+        """Given notes by sample number: the rows of the scored samples among them, and their notes."""
         rows = self.rows_of(notes)
         return rows, np.array([notes[number] for number in self.scored[rows]])
 

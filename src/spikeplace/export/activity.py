@@ -21,7 +21,7 @@ class Activity(NamedTuple):
 
 
 def measure(site: SiteData, recording: Recording, int8: bool = False) -> Activity:
-    """Over the samples that show a scene: a standstill would flatter the means."""
+    """Over the samples that show a scene: a standstill would make the means too low."""
     require_integrate(site, "--measure")
     binning, layers = site.preset.binning, layers_of(site, int8)[:-1]
     weights = (quantised(site) if int8 else site).weights

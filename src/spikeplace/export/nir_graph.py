@@ -61,5 +61,5 @@ def write_nir(site: SiteData, path: PathLike, int8: bool = False, depth: int | N
         "readout_scale": readout.scale,
     }
     content = io.BytesIO()  # HDF5 does not recover from a full disk
-    nir.write(content, nir.NIRGraph(nodes, list(pairwise(nodes)), metadata))
+    nir.write(content, nir.NIRGraph(nodes, list(pairwise(nodes)), metadata=metadata))
     write_file(path, outputs.NIR, content.getvalue())

@@ -1,4 +1,8 @@
-"""The runtime's event-driven layer, also recording what `lowrank` needs for its backward pass."""
+"""One of the paper's layers, run event by event as in the runtime, while recording its gates.
+
+A gate says how much of a gradient passes through a neuron; `lowrank` gives the equation. A flip is a
+neuron that starts or stops firing.
+"""
 
 import numpy as np
 from numba import njit

@@ -41,8 +41,8 @@ class Factors(NamedTuple):
 def factorise(steps: int, depth: int, rank: int) -> list[Factors]:
     """Each layer's factors, most accurate at the steps that matter most.
 
-    Potentials and spikes build up over a sample, while their reach to the readout dies away. With
-    the rows and columns of K weighted to match, rank 2 is as close as a plain cut is at rank 4.
+    Potentials and spikes grow over a sample, but a late one has little time to reach the readout. K is
+    weighted by both before its SVD is cut, which makes rank 2 as accurate as rank 4 is without weights.
     """
     matrix, growth = filter_matrix(steps), np.arange(1, steps + 1) / steps
     outputs, reach = matrix[-1:].T, matrix[-1]

@@ -11,7 +11,7 @@ from spikeplace.core.settings import HEAD_SLOPE, Binning, Network
 from spikeplace.model.encoder import MODULES, standardise_linear
 
 GUIDE_WIDTH = 100
-START_SPREAD = 4  # of the means, so that they stand out from the unit noise
+START_SPREAD = 4  # the means start this wide, to stand out from the sampling noise of variance 1
 
 
 def make_decoder(network: Network) -> nn.Sequential:

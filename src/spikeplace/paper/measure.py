@@ -71,7 +71,7 @@ def measure(
 
 
 def latents_alone(site: SiteData, mapped: TripSamples) -> SiteData:
-    """The map of these samples as the paper would match it: by its place latents and nothing else."""
+    """The map of the `mapped` samples as the paper would match it: by its place latents and nothing else."""
     encoder, network = make_encoder(site.preset, site.weights), site.preset.network
     encodings = [Encoding(encoder(sample).latents) for sample in mapped]
     codebook = fit_codebook("latents", encodings, network.place_latents if network else 0)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from spikeplace.core.presets import PRESETS
 from spikeplace.core.settings import Preset
 
-MIXED = "mixed"  # trips 0 and 2 dealt evenly: one half trains and the other tests
+MIXED = "mixed"  # of trips 0 and 2, every other sample trains and the rest test
 MIXED_TRIPS = ("trip0", "trip2")
 SEQUENCES = (1, 3, 5, 9, 15, 25, 41)
 GRID_SIDES = (2, 4, 8)
@@ -16,9 +16,7 @@ class Experiment:
     label: str
     preset: Preset
     train: str = "trip0"
-    tests: tuple[str, ...] = (
-        "trip1",
-    )  # the first is needed, and the others are run where there are such trips
+    tests: tuple[str, ...] = ("trip1",)  # the first is needed; the others are used if they are there
     grid_side: int = 4
     latents: bool = False  # study and draw them
     rooms: bool = False  # show it the unseen rooms
@@ -30,7 +28,7 @@ def trips_of(*names: str) -> list[str]:
 
 
 def experiments(quick: bool) -> dict[str, Experiment]:
-    """By stage name, the most telling first."""
+    """By stage name, in the order in which they run: the most important first."""
     paper, compact = _shrunk(PRESETS["paper"]) if quick else PRESETS["paper"], PRESETS["compact"]
     by_cell = replace(compact, schedule=compact.schedule and replace(compact.schedule, position_weight=0.0))
     with_dim = ("trip1", "trip2")

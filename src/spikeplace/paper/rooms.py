@@ -21,7 +21,7 @@ def neighbour_accuracy(
 ) -> tuple[float, float]:
     """How often the code most like an unseen room's sample is of that room, and how often by chance.
 
-    Samples of its own room within `gap_s` of it are hidden. Learnt places only serve as wrong answers.
+    Its neighbours within `gap_s` cannot be the answer. A learnt place can, and is always a wrong one.
     """
     asked = room != LEARNT
     same = room[asked, None] == room

@@ -1,4 +1,4 @@
-"""The demo: two simulated trips, a model of the first, and its way through the second."""
+"""The demo: two simulated trips, a map of the first, and the second localized on it."""
 
 import logging
 from concurrent.futures import ThreadPoolExecutor

@@ -127,7 +127,7 @@ def _failures(trial: Trial) -> Section:
     ]
     rows, similarities = trial.noted(trial.replay.notes.similarities.items)
     if len(rows) >= MIN_DRAWN:
-        caption = "Each sample against the map. A bright line is a stretch that both trips drove."
+        caption = "Each sample against the map. A bright line is a stretch that both trips share."
         pictures.append(Picture("similarity", diagnosis.similarity(trial, rows, similarities), caption))
     return Section("Where it fails", pictures=pictures)
 

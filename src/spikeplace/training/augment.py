@@ -1,4 +1,4 @@
-"""The same place on another day: another line, heading, speed and light."""
+"""Changing training samples at random, as another trip would: its line, heading, speed and light."""
 
 import numpy as np
 import torch
@@ -10,7 +10,7 @@ ZOOM = 0.04
 MAX_NOISE = 1.5  # relative to the scene's own events
 BLOCKED = 0.3  # the largest side of a patch that something hides
 SPARSE_SIDEWAYS, SPARSE_GAIN = 0.15, 1.5
-SHEAR = 0.08  # beside its usual line, a robot sees the floor slide past the horizon
+SHEAR = 0.08  # a robot that drives to one side sees near things, low in the image, shift the most
 
 
 def move_entries(entries: np.ndarray, size: int) -> np.ndarray:
@@ -30,7 +30,7 @@ class Augmenter:
     """Works on the device, on samples [batch, steps, height, width, 2]."""
 
     def __init__(self, elements: int, device: torch.device) -> None:
-        # Drawing a number for each element would cost more than the network does.
+        # Noise is drawn once and read at random offsets: fresh noise would cost more than the network.
         self._noise = (
             torch.poisson(torch.full((4 * elements,), 0.5, device=device)).mul_(2).unfold(0, elements, 1)
         )

@@ -12,7 +12,7 @@ from torch.nn.functional import cosine_similarity, mse_loss, one_hot
 from spikeplace.core.settings import Schedule
 from spikeplace.model.vae import Vae
 
-LONGEST_WAVE, SHORTEST_WAVE = 2.0, 0.25  # in site lengths
+LONGEST_WAVE, SHORTEST_WAVE = 2.0, 0.25  # as multiples of the length of the mapped area
 LINE_SHORTEST_WAVE = 0.08
 
 
