@@ -5,6 +5,7 @@ The events are random, and are written by the tests' own writers. Times are the 
 
 import runpy
 import tempfile
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -16,6 +17,7 @@ import evt3
 import faery
 import h5py
 import numpy as np
+import pyarrow.parquet
 from numpy.lib import format as npy
 from rosbags.highlevel import AnyReader
 
@@ -23,7 +25,9 @@ from benchmarks import inputs
 from benchmarks.measure import command, heading, row, seconds, targets
 from spikeplace.core.events import EVENT, Sensor
 from spikeplace.core.settings import SAMPLE_US
+from spikeplace.io.events import prophesee
 from spikeplace.io.events.recordings import read
+from spikeplace.io.streams import Hints
 from spikeplace.runtime.binning.windows import Windower
 
 DAVIS = Sensor(346, 260)
@@ -67,11 +71,12 @@ LIBRARIES = {
     "a.aedat": ("eventcv", with_eventcv),
     "evt2.raw": ("faery", lambda path: faery.evt.Decoder(path, DAVIS, None)),
     "evt21.raw": ("eventcv", with_eventcv),
-    "evt3.raw": ("faery", lambda path: faery.evt.Decoder(path, DAVIS, None)),
     "a.dat": ("faery", lambda path: faery.dat.Decoder(path, DAVIS, None)),
     "a.es": ("faery", lambda path: faery.events_stream_from_file(path)),
     "dsec.h5": ("h5py", lambda path: with_h5py(path, *(f"events/{name}" for name in "txyp"))),
     "mvsec.hdf5": ("h5py", lambda path: with_h5py(path, "davis/left/events")),
+    "a.parquet": ("pyarrow", lambda path: [pyarrow.parquet.read_table(path, use_threads=False)]),
+    "a.npz": ("numpy", lambda path: np.load(path).values()),
     "a.npy": ("numpy", lambda path: [np.load(path)]),
     "a.bag": ("rosbags", with_rosbags),
 }
@@ -85,9 +90,43 @@ def compare(path: Path, library: str, theirs: Callable[[Path], Iterable]) -> Non
     row(path.name, ours, library, peer, f"{ours / peer:.0%}")
 
 
+def load_writers() -> dict[str, Callable]:
+    return runpy.run_path(str(inputs.ROOT / "tests" / "io" / "conftest.py"))["WRITERS"]
+
+
+def evt3_speeds(folder: Path) -> None:
+    """Whole files beside both libraries, in turns and by CPU time. The real clip is repeated 20 times."""
+    load_writers()["evt3.raw"](folder / "random.raw", random_events(5_000_000))
+    if (real := inputs.DATA / "event-files" / "gen41-evt3.raw").exists():
+        header, last_line, words = real.read_bytes().partition(b"% system_ID 48\n")
+        (folder / real.name).write_bytes(header + last_line + words * 20)
+    heading("EVT3, million events a second", "File", "Our decoder", "With checks", "faery", "evt3")
+    rows = []
+    for path in sorted(folder.iterdir()):
+        recording = read(path)
+        works = [
+            prophesee.open_events(path, Hints()).packets,
+            recording.packets,
+            partial(faery.evt.Decoder, path, recording.sensor, None),
+            lambda path=path: [evt3.decode_file(str(path))],
+            partial(evt3.decode_file_batches, str(path)),
+        ]
+        best_s = np.min([[cpu_s(work) for work in works] for _ in range(9)], axis=0)
+        ours, checked, by_faery, *by_evt3 = (sum(map(len, recording)) / 1e6 / best_s).tolist()
+        row(path.name, ours, checked, by_faery, max(by_evt3))
+        ratio = ours / max(by_faery, *by_evt3)
+        rows.append((f"EVT3 decoder over the faster library, {path.name}", ratio, "at least", 2))
+    targets(rows)
+
+
+def cpu_s(work: Callable[[], Iterable]) -> float:
+    start = time.process_time()
+    deque(work(), maxlen=0)
+    return time.process_time() - start
+
+
 def speeds(folder: Path) -> None:
-    writers = runpy.run_path(str(inputs.ROOT / "tests" / "io" / "conftest.py"))["WRITERS"]
-    events = random_events(5_000_000)
+    writers, events = load_writers(), random_events(5_000_000)
     heading("Readers", "File", "Mev/s", "Library", "Mev/s", "Ratio")
     for name, peer in LIBRARIES.items():
         if name.endswith(".bag"):  # slow to write
@@ -131,6 +170,6 @@ def memory(folder: Path) -> None:
 
 
 def main() -> None:
-    for part in (speeds, memory):
+    for part in (speeds, evt3_speeds, memory):
         with tempfile.TemporaryDirectory() as scratch:
             part(Path(scratch))

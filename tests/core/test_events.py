@@ -42,6 +42,8 @@ def test_a_matching_layout_is_not_copied_and_a_strided_one_is():
         (packet([(0, 0, 260, 1)]), "y = 260.*height is 260"),
         (packet([(0, -1, 0, 1)], xy="<i2"), "x = -1"),
         (packet([(0, 65536, 0, 1)], xy="<i4"), "x = 65536"),
+        (packet([(0, np.nan, 0, 1)], xy="f8"), "x = nan"),
+        (packet([(0, 1.5, 0, 1)], xy="f4"), "x = 1.5"),
         (packet([(0.5, 0, 0, 1)], t="f8"), "microseconds"),
         (packet([(0, 0, 0, 1)], name="sign"), "t, x, y, sign"),
         (np.zeros((3, 4)), "fields"),

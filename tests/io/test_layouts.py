@@ -214,7 +214,7 @@ def test_ordinary_recordings_need_no_option(unit, dense, read_all):
 def test_whole_milliseconds_at_any_rate(dense, caplog):
     with pytest.raises(SpikeplaceError, match="--time-unit"):
         read(named(dense) | {"t": dense["t"] // 10_000})
-    read(named(dense[::200]) | {"t": dense["t"][::200] // 100})  # so sparse that it may be a short clip
+    list(read(named(dense[::9]) | {"t": dense["t"][::9] // 100}))  # so sparse that it may be a short clip
     assert "lasts only 30 ms; if t is not in us, give --time-unit" in caplog.text
 
 

@@ -211,6 +211,7 @@ def test_text_layouts(header, row, events, tmp_path, read_all, monkeypatch):
         (b"t,x,y\n0,1,2\n", "not a table of events"),
         (b"t,x,y,p\n", "holds no events"),
         (b"t,x,y,p\n1,2,3,1\n2,3,four,1\n", "line 3 has 'four'"),
+        (b"about 1,2,3,1\n2,3,4,1\n3,3,4,0\n", "line 1 has 'about 1'"),
         (b"t;x;y;p\n3.811;2;3;1\n", "seconds or grouped digits"),
         (b"1 2 3 0\n2 3 4 3\n", "polarity"),
         (b"#!AER-DAT3.1\r\n", "not version 2.0 or 4"),

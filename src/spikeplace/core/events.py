@@ -16,6 +16,7 @@ EVENT = np.dtype([("t", "<i8"), ("x", "<u2"), ("y", "<u2"), ("p", "u1")])
 """One event: time in microseconds, column, row, and polarity (1 is ON, 0 is OFF)."""
 
 MAX_SENSOR_SIDE = 4096
+MAX_TIME_US = 1 << 61
 POLARITY_FIELDS = ("p", "on", "polarity", "ps", "pol", "pols", "polarities", "polarity_bit", "polarity_bits")
 FIELD_NAMES = {
     "t": (
@@ -70,13 +71,14 @@ class Frame(NamedTuple):
 
 
 class Columns(NamedTuple):
-    """Events as four equally long columns of whole numbers."""
+    """Events as four equally long columns of whole numbers. With `tick_us`, t is floats in that unit."""
 
     t: np.ndarray
     x: np.ndarray
     y: np.ndarray
     p: np.ndarray
     offset_us: int = 0  # to be added to t
+    tick_us: float | None = None
 
 
 Packet = np.ndarray | Frame
@@ -123,9 +125,12 @@ def as_columns(packet: np.ndarray | Columns) -> Columns:
 
 def _from_columns(columns: Columns, sensor: Sensor) -> np.ndarray:
     events = np.empty(len(columns.t), EVENT)
-    t, (x, y, p) = _whole("t", columns.t), map(for_kernel, columns[1:4])
-    if _interleave(t, x, y, p, columns.offset_us, events, *sensor):
+    t, x, y, p = map(_for_kernel, columns[:4])
+    t = t if columns.tick_us else _whole("t", t)
+    if _interleave(t, x, y, p, columns.offset_us, columns.tick_us, events, *sensor):
         return events
+    if columns.tick_us and not (abs(t) < MAX_TIME_US / columns.tick_us).all():
+        raise SpikeplaceError("an event's time is missing, or out of all range: leave such rows out")
     x, y, p = map(_whole, "xyp", (x, y, p))
     for name, column, side, size in (("x", x, "width", sensor.width), ("y", y, "height", sensor.height)):
         if column.min() < 0 or column.max() >= size:
@@ -138,7 +143,7 @@ def _from_columns(columns: Columns, sensor: Sensor) -> np.ndarray:
     )
 
 
-def for_kernel(column: np.ndarray) -> np.ndarray:
+def _for_kernel(column: np.ndarray) -> np.ndarray:
     """The same numbers in a type that Numba takes."""
     if column.dtype.kind == "f":
         return column.astype(np.float64, copy=False)
@@ -147,7 +152,7 @@ def for_kernel(column: np.ndarray) -> np.ndarray:
 
 def _whole(name: str, column: np.ndarray) -> np.ndarray:
     if column.dtype.kind != "f":
-        return for_kernel(column)
+        return _for_kernel(column)
     with np.errstate(invalid="ignore"):
         whole = column.astype(np.int64)
     if (wrong := whole != column).any():
@@ -191,17 +196,28 @@ def _interleave(
     y: np.ndarray,
     p: np.ndarray,
     offset_us: int,
+    tick_us: float | None,
     events: np.ndarray,
     width: int,
     height: int,
 ) -> bool:
     """Fill `events`, and say whether all are valid."""
     for i in range(len(events)):
-        if not (0 <= x[i] < width and 0 <= y[i] < height and -1 <= p[i] <= 1):
-            return False
         column, row, polarity = np.int64(x[i]), np.int64(y[i]), np.int64(p[i])
         if column != x[i] or row != y[i] or polarity != p[i]:
             return False
+        if np.uint64(column) >= np.uint64(width) or np.uint64(row) >= np.uint64(
+            height
+        ):  # negatives turn huge
+            return False
+        if not -1 <= polarity <= 1:
+            return False
+        if tick_us is None:
+            t_us = np.int64(t[i])
+        elif abs(t[i] * tick_us) < MAX_TIME_US:
+            t_us = np.int64(np.rint(t[i] * tick_us))
+        else:
+            return False
         event = events[i]
-        event.t, event.x, event.y, event.p = np.int64(t[i]) + offset_us, column, row, polarity > 0
+        event.t, event.x, event.y, event.p = t_us + offset_us, column, row, polarity > 0
     return True

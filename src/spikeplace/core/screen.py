@@ -40,9 +40,12 @@ class Screen:
         try:
             events = as_events(packet, self._sensor)
         except OutsideError:
-            t, x, y, p, offset_us = as_columns(packet)
+            columns = as_columns(packet)
+            t, x, y, p = columns[:4]
             inside = (x >= 0) & (x < self._sensor.width) & (y >= 0) & (y < self._sensor.height)
-            events = as_events(Columns(t[inside], x[inside], y[inside], p[inside], offset_us), self._sensor)
+            events = as_events(
+                columns._replace(t=t[inside], x=x[inside], y=y[inside], p=p[inside]), self._sensor
+            )
             good, bad = self._inside + len(events), len(t) - len(events)
             allowed = MAX_SHARE_OUTSIDE * good + min(FEW_EVENTS, FEW_SHARE * good)
             if self.outside.count + bad > allowed and not self._certain:

@@ -13,7 +13,7 @@ from spikeplace.io.tables import Column
 ORDERS = ("txyp", "xytp", "xypt", "tpxy")
 WIDTHS = (4, 5)  # a fifth column may number the rows, or flag them as v2e flags its noise
 MAX_ADDRESS = 1 << 16
-HEAD_ROWS = 5000
+HEAD_ROWS = 2000
 
 
 def by_name(names: Iterable[str]) -> dict[str, Column] | None:
@@ -45,4 +45,4 @@ def by_value(rows: np.ndarray) -> dict[str, Column]:
 
 
 def _are_addresses(values: np.ndarray) -> bool:
-    return bool((abs(values) < MAX_ADDRESS).all() and not (values % 1).any())
+    return bool((abs(values) < MAX_ADDRESS).all() and (values == np.floor(values)).all())

@@ -19,9 +19,7 @@ from spikeplace.io.tables import Column
 log = logging.getLogger(__name__)
 
 STEP_CHARACTERS = 1 << 20
-SIZE_LINE = re.compile(
-    r"^(?:(\d+) +(\d+)\s*$|\W*geometry\W*(\d+)[,;x\s]+(\d+))", re.MULTILINE | re.IGNORECASE
-)
+SIZE_LINE = re.compile(r"^(?:(\d+) +(\d+)\s*$|\W*geometry\W*(\d+)[\Wx]+(\d+))", re.MULTILINE | re.IGNORECASE)
 
 
 def open_events(path: Path, hints: Hints) -> Stream:
@@ -60,11 +58,13 @@ def open_table(path: Path, opener: Opener, hints: Hints) -> Stream:
 def _pieces(opener: Opener) -> Iterator[list[str]]:
     """Runs of lines. The last of each is empty, unless the file ends without a newline."""
     with opener() as binary, io.TextIOWrapper(binary, encoding="utf-8-sig", errors="replace") as file:
+        step = STEP_CHARACTERS // 4  # the first run is read more than once, so it is short
         while True:
-            text = file.read(STEP_CHARACTERS) + file.readline(STEP_CHARACTERS)
+            text = file.read(step) + file.readline(STEP_CHARACTERS)
             yield text.split("\n")
-            if len(text) < STEP_CHARACTERS:
+            if len(text) < step:
                 return
+            step = STEP_CHARACTERS
 
 
 def _columns(lines: list[str], delimiter: str) -> tuple[int, dict[str, Column]]:
@@ -78,8 +78,14 @@ def _columns(lines: list[str], delimiter: str) -> tuple[int, dict[str, Column]]:
     if width not in widths or tables.usual_width(head) > width:
         raise NotEventsError("is not a table of events: save it as UTF-8 with the four columns t,x,y,p")
     begin = widths.index(width)
+    while begin and _is_faulty_row(head[begin - 1], width):  # to be reported as it would be further down
+        begin -= 1
     first = lines[begin:-1][: fields.HEAD_ROWS] or lines[begin:]
     return begin, fields.by_value(tables.read_rows(first, delimiter, list(range(width)), begin + 1)[0])
+
+
+def _is_faulty_row(cells: list[str], width: int) -> bool:
+    return len(cells) == width and sum(cell[:1].isdigit() for cell in cells) >= width - 1
 
 
 def _refuse_grouped_digits(lines: list[str], delimiter: str, position: int) -> None:

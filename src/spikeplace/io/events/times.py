@@ -5,19 +5,14 @@ as that gives an event rate that a camera can have. Another unit would make it a
 too high, and such a file is refused.
 """
 
-import logging
 from collections.abc import Iterator
-from pathlib import Path
 
-import numba
 import numpy as np
 
 from spikeplace.core.errors import SpikeplaceError
-from spikeplace.core.events import as_columns, for_kernel
+from spikeplace.core.events import as_columns
 from spikeplace.io import tables
 from spikeplace.io.streams import MIN_EPOCH_NS, RawEvents
-
-log = logging.getLogger(__name__)
 
 UNITS = ("s", "ms", "us", "ns")
 DATES_S = (1.2e9, 2.2e9)  # 2008 to 2039
@@ -28,17 +23,17 @@ MAX_SLOW_ROUND_S = 100  # the same, where all times are whole milliseconds, as t
 MAX_FAST_EVENTS = 1 << 22  # a flash is fast too
 MIN_STEPS = 20  # fewer different times tell no rate
 BLOCK_EVENTS = 1 << 13
-SHORT_US = 100_000
+MAX_ROUNDING_US = 10_000
 
 
 def tick_us_of(unit: str) -> float:
     return round(tables.scale(unit, tables.SECONDS) * 1e9) / 1000
 
 
-def guess_tick_us(path: Path, packets: Iterator[RawEvents]) -> float:
+def guess_tick_us(packets: Iterator[RawEvents]) -> float:
     """The microseconds in one unit of t. It reads until a block's rate is plausible, usually the first."""
     tick_us, slow_s, fast, too_fast = None, 0.0, 0, None
-    for t, pixels, is_last in _blocks(packets):
+    for t, pixels in _blocks(packets):
         if tick_us is None:
             whole = np.array_equal(t, np.floor(t))
             if date_tick_us := _of_dates(t[len(t) // 2], whole):
@@ -62,10 +57,6 @@ def guess_tick_us(path: Path, packets: Iterator[RawEvents]) -> float:
             if fast > MAX_FAST_EVENTS:
                 break
         else:
-            if is_last and tick_us == 1 and not slow_s and not fast and 10_000 < span_us < SHORT_US:
-                log.warning(
-                    "%s: lasts only %.0f ms; if t is not in us, give --time-unit", path, span_us / 1000
-                )
             return tick_us
     if too_fast and not slow_s:
         raise too_fast
@@ -73,41 +64,27 @@ def guess_tick_us(path: Path, packets: Iterator[RawEvents]) -> float:
 
 
 def in_microseconds(packet: RawEvents, tick_us: float) -> RawEvents:
+    """Whole numbers are scaled exactly here, and floats as they are copied into events."""
     columns = as_columns(packet)
-    t = for_kernel(columns.t)
-    if t.dtype.kind == "f":
-        if len(t) and np.spacing(abs(columns.t[len(t) // 2])) * tick_us > 10_000 and columns.t.itemsize < 8:
-            raise SpikeplaceError(
-                f"its times are {columns.t.dtype}, too coarse at {t[0]:g}: save them in 64 bits"
-            )
-        t_us = np.empty(len(t), np.int64)
-        if not _round(t, tick_us, t_us):
-            raise SpikeplaceError("an event's time is missing, or out of all range: leave such rows out")
-        return columns._replace(t=t_us)
+    if (t := columns.t).dtype.kind == "f":
+        if t.itemsize < 8 and len(t) and float(np.spacing(abs(t[len(t) // 2]))) * tick_us > MAX_ROUNDING_US:
+            raise SpikeplaceError(f"its times are {t.dtype}, too coarse at {t[0]:g}: save them in 64 bits")
+        return columns._replace(tick_us=float(tick_us))
     if tick_us == 1:
         return packet
-    return columns._replace(t=t.astype(np.int64) * round(tick_us) if tick_us > 1 else t // round(1 / tick_us))
+    t = t.astype(np.int64)
+    return columns._replace(t=t * round(tick_us) if tick_us > 1 else t // round(1 / tick_us))
 
 
-@numba.njit(cache=True, nogil=True)
-def _round(t: np.ndarray, tick_us: float, t_us: np.ndarray) -> bool:
-    """Fill `t_us`, and say whether every time fitted."""
-    for i in range(len(t)):
-        if not abs(t[i] * tick_us) < 2.0**62:
-            return False
-        t_us[i] = np.rint(t[i] * tick_us)
-    return True
-
-
-def _blocks(packets: Iterator[RawEvents]) -> Iterator[tuple[np.ndarray, float, bool]]:
-    """Runs of sorted times, the pixels that the events so far span, and whether no more follow."""
+def _blocks(packets: Iterator[RawEvents]) -> Iterator[tuple[np.ndarray, float]]:
+    """Runs of sorted times, and the pixels that the events so far span."""
     waiting: list[np.ndarray] = []
     count = steps = 0
     width = height = 1.0
     for columns in map(as_columns, packets):
         for begin in range(0, len(columns.t), BLOCK_EVENTS):
             if steps > MIN_STEPS or count > MAX_FAST_EVENTS:
-                yield np.sort(np.concatenate(waiting)), width * height, False
+                yield np.sort(np.concatenate(waiting)), width * height
                 waiting, count, steps = [], 0, 0
             t, x, y = (column[begin : begin + BLOCK_EVENTS].astype(np.float64) for column in columns[:3])
             t = t[np.isfinite(t) & ((t != 0) | (x != 0))]  # without rows that were never filled
@@ -116,7 +93,7 @@ def _blocks(packets: Iterator[RawEvents]) -> Iterator[tuple[np.ndarray, float, b
             count += len(t)
             width, height = max(width, x.max()), max(height, y.max())
     if count:
-        yield np.sort(np.concatenate(waiting)), width * height, True
+        yield np.sort(np.concatenate(waiting)), width * height
 
 
 def _of_dates(t: float, whole: bool) -> float | None:

@@ -8,6 +8,8 @@ before it, the jump was one faulty event, a stray.
 import numba
 import numpy as np
 
+from spikeplace.core.events import MAX_TIME_US
+
 HORIZON_US = 25_000
 """How late an event may come and still land in its window. It is also the added latency."""
 MAX_SILENCE_US = 300_000_000
@@ -17,7 +19,6 @@ MIN_RESTART_US = 1_500_000
 WITNESSES = 32
 WRAPS_US = (1 << 24, 1 << 32)
 MAX_PAUSE_AT_WRAP_US = 1_000_000
-MAX_TIME_US = 1 << 61
 NEVER = -(1 << 62)
 
 # Slots of the state array: the latest time; what wraps add to the camera's time; the start of the oldest

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spikeplace.core.errors import SpikeplaceError
-from spikeplace.core.events import EVENT, Frame, Packet, Recording, Sensor
+from spikeplace.core.events import EVENT, MAX_TIME_US, Frame, Packet, Recording, Sensor
 from spikeplace.core.screen import Screen
 from spikeplace.runtime.binning import timeline
 from spikeplace.runtime.binning.timeline import (
@@ -84,7 +84,7 @@ class Windower:
     def advance(self, t_us: int) -> Iterator[Window]:
         """Say that the clock has reached `t_us` with no more events, and get the windows up to then."""
         t_us = int(t_us)
-        if not abs(t_us) < timeline.MAX_TIME_US:
+        if not abs(t_us) < MAX_TIME_US:
             raise SpikeplaceError(f"{t_us} is not a time in microseconds: give the camera's clock")
         now, offset = self._state[[NOW, OFFSET]].tolist()
         # The caller may give the camera's own time, or that time with its wraps undone.
