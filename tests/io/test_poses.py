@@ -134,7 +134,7 @@ def test_units_in_the_header(parse):
         (CLEAN, {"unit": "ft"}, "'ft' is not known"),
         (VICON, {"unit": "m", "body": 0}, "in mm, not m"),
         ("t,x,y\n", {}, "0 usable poses"),
-        ("t,lat,lon\n0,1,2\n1,2,3\n", {}, "no columns named x and y"),
+        ("t,u,v\n0,1,2\n1,2,3\n", {}, "no columns named x and y"),
         ("t,x,y,p\n0,1,2,1\n1,2,3,0\n", {}, "holds events"),
         ("t;x;y\n0;1;2\n1;1.234,5;2\n2;1;2\n", {}, "line 3 has '1.234,5'"),
         ("t,x,y\n0,5,1,5,2,5\n1,5,2,5,3,5\n", {}, "decimal commas"),

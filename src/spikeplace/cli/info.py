@@ -1,6 +1,7 @@
 """`info`: the health check of a recording, a pose file or a map."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -33,6 +34,7 @@ def info(
     from spikeplace.io.streams import NotEventsError
     from spikeplace.mapping import clock
     from spikeplace.mapping.inputs import poses_as_written
+    from spikeplace.mapping.turning import upright
 
     if picture:
         if picture.suffix.lower() not in PICTURE_SUFFIXES:
@@ -58,19 +60,20 @@ def info(
             figures = scan.figures()
             if poses:
                 track = poses_as_written(poses, **reading)
-                route = track.xy
-                figures |= {
-                    "poses": len(track.t),
-                    "path_length_m": track.path_length_m,
-                    "clock_offset_s": None,
-                }
+                figures |= {"poses": len(track.t), "path_length_m": track.path_length_m}
+                figures |= _of_faults(track) | {"clock_offset_s": None}
                 try:
                     offset_s = clock.clock_offset(recording, track) if clock_offset is None else clock_offset
                 except SpikeplaceError as error:
                     refusal = error  # the other figures help to find the cause, so they are still shown
                 else:
-                    covered = float(track.shifted(offset_s).covers(scan.t).mean()) if len(scan.t) else 0.0
+                    track = track.shifted(offset_s)
+                    with suppress(SpikeplaceError):  # `up_source` stays "guess"
+                        track = upright(track, recording)
+                    covered = float(track.covers(scan.t).mean()) if len(scan.t) else 0.0
                     figures |= {"clock_offset_s": offset_s, "share_with_poses": covered}
+                figures |= _of_floor(track)
+                route = track.xy
     if picture:
         health.draw(picture, scan, route)
     print(json.dumps(figures, indent=2) if as_json else _as_text(figures))
@@ -95,16 +98,37 @@ def _of_map(site: "SiteData") -> Figures:
 
 def _of_poses(poses: "Poses") -> Figures:
     middles = (poses.t[1:] + poses.t[:-1]) / 2
-    return {
-        "poses": len(poses.t),
+    timing = {
         "start_s": float(poses.t[0]),
         "duration_s": poses.duration_s,
-        "path_length_m": poses.path_length_m,
-        "extent_m": (poses.xy.max(axis=0) - poses.xy.min(axis=0)).tolist(),
         "rate_hz": 1 / poses.period_s,
         "gaps": int((~poses.covers(middles)).sum()),
         "longest_step_s": float((poses.t[1:] - poses.t[:-1]).max()),
+    }
+    return {
+        "poses": len(poses.t),
+        **(dict.fromkeys(timing) if poses.rate_assumed else timing),
+        "path_length_m": poses.path_length_m,
+        "extent_m": (poses.xy.max(axis=0) - poses.xy.min(axis=0)).tolist(),
         "has_yaw": poses.yaw is not None,
+        **_of_floor(poses),
+        **_of_faults(poses),
+    }
+
+
+def _of_floor(poses: "Poses") -> Figures:
+    return {"up": poses.up, "up_source": poses.up_source, "on_floor": poses.on_floor}
+
+
+def _of_faults(poses: "Poses") -> Figures:
+    from spikeplace.io.poses.faults import frame_changes, jumps
+
+    found = jumps(poses)
+    return {
+        "lost_poses": poses.lost,
+        "jumps_at_s": [float(poses.t[jump.row]) for jump in found],
+        "jumps_m": [jump.distance_m for jump in found],
+        "changes_frame": bool(frame_changes(poses)),
     }
 
 
@@ -115,7 +139,7 @@ def _as_text(figures: Figures) -> str:
 
 def _shown(value: Any) -> str:
     if isinstance(value, list):
-        return ", ".join(map(_shown, value))
+        return ", ".join(map(_shown, value)) or "-"
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):

@@ -40,8 +40,16 @@ EVENTS: dict[str, Any] = {
 }
 POSES: dict[str, Any] = {
     "pose_rate": Annotated[float | None, Option(help="Poses a second, where they have no times.")],
-    "pose_unit": Annotated[str | None, Option(metavar="m|cm|mm", help="The poses' unit, if none is named.")],
-    "body": Annotated[str | None, Option(help="Which rigid body or ROS topic holds the poses.")],
+    "pose_unit": Annotated[
+        str | None, Option(metavar="m|cm|mm|latlon|lonlat", help="The poses' unit, if none is named.")
+    ],
+    "pose_time_unit": Annotated[
+        str | None, Option(metavar="s|ms|us|ns", help="The unit of the poses' times, if it is not plain.")
+    ],
+    "up": Annotated[
+        str | None, Option(metavar="AXIS", help="The poses' axis that points up, such as z or -y.")
+    ],
+    "body": Annotated[str | None, Option(help="Which rigid body, ROS topic or frame holds the poses.")],
 }
 CLOCK: dict[str, Any] = {
     "clock_offset": Annotated[

@@ -1,11 +1,15 @@
 """Where the robot was, and when."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
 MAX_GAP_S = 0.5
 MAX_GAP_PERIODS = 2.5
+
+UpSource = Literal["stated", "events", "planar", "convention", "guess"]
+"""How it is known which way is up. A "planar" file has only x and y, which are taken as they are."""
 
 
 def wrapped(angles: np.ndarray) -> np.ndarray:
@@ -22,6 +26,11 @@ class Poses:
     yaw: np.ndarray | None = None  # [n] radians, anticlockwise from +x
     clocked: bool = True  # False where times were made from a rate
     source: str = "poses"  # for messages
+    on_floor: bool = True  # False where the height or the tilt varies clearly, as a drone's does
+    up: str = "z"  # the file's axis that points up, such as "-y"
+    up_source: UpSource = "stated"
+    lost: int = 0  # rows that were left out, since the tracker was lost
+    rate_assumed: bool = False  # the file has no times and no rate was given, so `t` only orders the rows
 
     @property
     def duration_s(self) -> float:

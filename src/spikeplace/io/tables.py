@@ -142,7 +142,8 @@ def read_rows(
     """
     with suppress(ValueError), warnings.catch_warnings(action="ignore"):
         plain = lines if delimiter == "," else [line.replace(",", ".") for line in lines]
-        return np.loadtxt(plain, delimiter=delimiter.strip(" ") or None, usecols=indices, ndmin=2), 0
+        between = delimiter.strip(" ") or None
+        return np.loadtxt(plain, delimiter=between, usecols=indices, ndmin=2, quotechar='"'), 0
     rows, skipped = [], 0
     for number, line in enumerate(lines, first_line):
         if not line.strip(" ") or (line.startswith("#") and not line.startswith("#N/A")):

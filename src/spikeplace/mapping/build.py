@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from spikeplace.core.cells import Cells
-from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.presets import COUNTS, EDGES, PRESETS, method_of
 from spikeplace.core.progress import progress
 from spikeplace.core.samples import Encoding
@@ -67,15 +66,6 @@ def new_map(
 
 def append(site: SiteData, samples: TripSamples) -> SiteData:
     """The map with more trips. The places that it has keep their numbers, positions and codes."""
-    first = samples.trips[0]
-    if samples.sensor != site.sensor:
-        raise SpikeplaceError(
-            f"{first.recording.path}: its sensor is {samples.sensor} and the map's is {site.sensor};"
-            " make a map of its own, without --append"
-        )
-    if (first.poses is not None) != site.metric:
-        made = "with poses, so give --poses" if site.metric else "without poses, so leave out --poses"
-        raise SpikeplaceError(f"{first.recording.path}: the map that it would join was made {made}")
     trips = site.trips + _trips(samples)
     added = samples.places._replace(
         trip=samples.places.trip + len(site.trips),

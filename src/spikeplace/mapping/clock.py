@@ -11,6 +11,7 @@ from spikeplace.core.cells import AACHEN_BOUNDS, Cells
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.events import Frame, Recording
 from spikeplace.core.poses import Poses
+from spikeplace.core.settings import SAMPLE_US
 from spikeplace.runtime.binning.windows import Window, windows
 
 log = logging.getLogger(__name__)
@@ -65,6 +66,12 @@ def clock_offset(recording: Recording, poses: Poses) -> float:
     elif not verdict.checked and not _same_span(t, poses):
         log.warning("%s; taken as one clock, though %s (--clock-offset overrides)", spans, verdict.reason)
     return verdict.offset_s
+
+
+def span_s(recording: Recording) -> tuple[float, float]:
+    """Its first and last time."""
+    t, _ = _rate(recording, windows(recording, SAMPLE_US))
+    return t[0], t[-1]
 
 
 def _agrees_at_a_glance(recording: Recording, poses: Poses) -> bool:

@@ -7,6 +7,7 @@ from scipy.fft import irfft, next_fast_len, rfft
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
 from spikeplace.core.poses import Poses
+from spikeplace.io.poses.faults import jumps
 
 STEP_S = 0.01
 SMOOTH_S = 0.1
@@ -62,9 +63,12 @@ def match(t: np.ndarray, counts: np.ndarray, poses: Poses) -> Matches:
 def _motion(poses: Poses, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Speed and turn rate, each relative to its usual size."""
     sigma = max(SMOOTH_S, poses.period_s / 2) / STEP_S
+    jumped = [jump.row for jump in jumps(poses)]
 
     def change(values: np.ndarray, widen: float = 1.0) -> np.ndarray:
-        even = np.interp(t, poses.t, values - values[0])
+        steps = np.diff(values, prepend=values[0])
+        steps[jumped] = 0  # a reset is no motion, and would outweigh all that is
+        even = np.interp(t, poses.t, np.cumsum(steps))
         return gaussian_filter1d(np.gradient(even), min(widen * sigma, 1000), mode="nearest")
 
     place = poses.xy @ [1, 1j]

@@ -1,9 +1,12 @@
 """Opening what users give: recordings, and their poses on the same clock."""
 
 import math
-from collections.abc import Iterator, Sequence, Set, ValuesView
+from collections.abc import Iterator, Mapping, Sequence, Set, ValuesView
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, TypedDict, Unpack
+
+import numpy as np
 
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.events import Recording
@@ -13,10 +16,12 @@ from spikeplace.core.settings import Binning
 from spikeplace.core.site import SiteData
 from spikeplace.io.events.recordings import read
 from spikeplace.io.poses import read_poses
-from spikeplace.mapping.clock import clock_offset
+from spikeplace.io.poses.faults import frame_changes, without_lost
+from spikeplace.mapping.clock import clock_offset, span_s
+from spikeplace.mapping.turning import upright
 
 RecordingLike = PathLike | Recording
-PosesLike = PathLike | Poses
+PosesLike = PathLike | Poses | np.ndarray | Mapping[str, Any]
 
 
 class Options(TypedDict, total=False):
@@ -28,6 +33,8 @@ class Options(TypedDict, total=False):
     frame_ms: float | None
     pose_rate: float | None
     pose_unit: str | None
+    pose_time_unit: str | None
+    up: str | None
     body: str | int | None
     clock_offset: float | None
 
@@ -66,6 +73,8 @@ def poses_as_written(source: PosesLike, odometry: bool = False, **options: Unpac
         source,
         rate_hz=options.get("pose_rate"),
         unit=options.get("pose_unit"),
+        time_unit=options.get("pose_time_unit"),
+        up=options.get("up"),
         body=options.get("body"),
         odometry=odometry,
     )
@@ -74,12 +83,35 @@ def poses_as_written(source: PosesLike, odometry: bool = False, **options: Unpac
 def open_poses(
     source: PosesLike, recording: Recording, odometry: bool = False, **options: Unpack[Options]
 ) -> Poses:
-    """The poses, moved to the recording's clock."""
-    poses = poses_as_written(source, odometry, **options)
+    """The poses, moved to the recording's clock and seen from above. Only odometry may change its frame."""
+    poses = without_lost(poses_as_written(source, odometry, **options))
+    if poses.rate_assumed:
+        raise SpikeplaceError(
+            f"{poses.source}: has no time column: give its rows a second, such as --pose-rate 10"
+        )
     offset_s = options.get("clock_offset")
-    if offset_s is not None and not math.isfinite(offset_s):
+    if offset_s is None:
+        offset_s = clock_offset(recording, poses)
+    elif not math.isfinite(offset_s):
         raise SpikeplaceError(f"--clock-offset {offset_s} is not a number of seconds")
-    return poses.shifted(clock_offset(recording, poses) if offset_s is None else offset_s)
+    if not odometry:
+        _check_one_frame(poses, offset_s, recording)
+    shifted = poses.shifted(offset_s)
+    return shifted if odometry and poses.up_source == "planar" else upright(shifted, recording)
+
+
+def _check_one_frame(poses: Poses, offset_s: float, recording: Recording) -> None:
+    """A change of frame does no harm before the recording begins, or after it ends."""
+    changes = frame_changes(poses)
+    first_s, last_s = span_s(recording) if changes else (0, 0)
+    for row, distance_m in changes:
+        if first_s < poses.t[row - 1] + offset_s and poses.t[row] + offset_s < last_s:
+            since = f" ({poses.t[row] - poses.t[0]:.2f} s after its start)" if poses.t[0] >= 1 else ""
+            raise SpikeplaceError(
+                f"{poses.source}: jumps by {distance_m:.2f} m at {poses.t[row]:.2f} s{since} into another"
+                " frame, as at a loop closure or a reset; export the optimized poses,"
+                " or keep only the rows on one side of that time"
+            )
 
 
 def open_trips(
@@ -101,11 +133,14 @@ def open_trips(
 
 
 def one_or_many(value: Any) -> list[Any]:
-    """An array or a table is one value, though it can be iterated."""
+    """An array, a table or a list of rows is one value, though it can be iterated."""
     if value is None:
         return []
     many = isinstance(value, Sequence | Iterator | Set | ValuesView) and not isinstance(value, str | bytes)
-    return list(value) if many else [value]
+    values = list(value) if many else [value]
+    first = values[0] if many and values else None
+    are_rows = isinstance(first, list | tuple | np.ndarray) and len(first) > 0 and isinstance(first[0], Real)
+    return [values] if are_rows else values
 
 
 def _one_each(value: Any, recordings: int, flag: str) -> list[Any]:

@@ -9,6 +9,7 @@ from spikeplace.core.settings import MatcherName
 from spikeplace.core.site import SiteData
 from spikeplace.io.mapfile import load_map, save_map
 from spikeplace.mapping import build
+from spikeplace.mapping.agreement import check_trips
 from spikeplace.mapping.inputs import (
     Options,
     PosesLike,
@@ -45,6 +46,7 @@ class Site(SiteData):
         `room` names the places of each trip. Different rooms may have different coordinates.
         """
         trips = open_trips(recordings, poses, room, self, **options)
+        check_trips(trips, self.preset.binning, self if append else None)
         if append:
             samples = TripSamples(trips, self.preset.binning, start_x=float(self.places.xy[:, 0].max()))
             return Site.load(build.append(self, samples))

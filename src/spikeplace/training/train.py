@@ -17,6 +17,7 @@ from spikeplace.core.files import PathLike, as_path, check_output
 from spikeplace.core.preset_check import check_preset
 from spikeplace.core.presets import COUNTS, find_preset, load, method_of
 from spikeplace.core.settings import Preset
+from spikeplace.mapping.agreement import check_trips
 from spikeplace.mapping.build import new_map
 from spikeplace.mapping.inputs import Options, PosesLike, RecordingLike, open_trips
 from spikeplace.mapping.site import Site
@@ -55,6 +56,7 @@ def train(
     grid = Cells(bounds, cells or (4, 4)) if bounds else None
     trips = open_trips(recordings, poses, room, preset.binning, **options)
     preset = _fitted_to(preset, trips[0].recording)
+    check_trips(trips, preset.binning)
     samples = TripSamples(trips, preset.binning)
     if grid and not grid.hold(samples.floor_plan()):
         raise SpikeplaceError(

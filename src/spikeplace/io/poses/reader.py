@@ -1,17 +1,17 @@
-"""Opening any pose file."""
+"""Opening any pose file, array or table."""
 
 import logging
+import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from spikeplace.core.errors import SpikeplaceError
-from spikeplace.core.files import PathLike
 from spikeplace.core.poses import Poses
-from spikeplace.io import tables
 from spikeplace.io.formats import format_of
-from spikeplace.io.poses import nmea, ros
-from spikeplace.io.poses.text import read_table
+from spikeplace.io.poses import arrays, faults, gnss, ros, text, units
+from spikeplace.io.poses.floor import on_the_floor
 from spikeplace.io.poses.tracks import Track
 from spikeplace.io.streams import blaming
 
@@ -19,70 +19,119 @@ log = logging.getLogger(__name__)
 
 MAX_TEXT_BYTES = 256 << 20
 MAX_MAGNITUDE = 1e12  # of a time in seconds, or a coordinate
+IN_MEMORY = Path("poses")  # the name that messages give an array or a table
 
 
 def read_poses(
-    source: PathLike | Poses,
+    source: Any,
     *,
     rate_hz: float | None = None,
     unit: str | None = None,
+    time_unit: str | None = None,
+    up: str | None = None,
     body: str | int | None = None,
     odometry: bool = False,
 ) -> Poses:
-    """Read a planar trajectory in seconds and metres.
+    """Read a planar trajectory in seconds and metres, from a path, an array or a table of named columns.
 
-    `rate_hz` and `unit` (m, cm or mm) serve where the file has no times or names no unit.
-    `body` picks one of several rigid bodies or ROS topics; `odometry` prefers a bag's wheel odometry.
+    `rate_hz`, `unit` (m, cm, mm, latlon or lonlat), `time_unit` (s, ms, us or ns) and `up` (such as z or -y)
+    serve where the file leaves them open. `body` picks one of several rigid bodies, ROS topics or frames;
+    `odometry` prefers a bag's wheel odometry.
     """
     if isinstance(source, Poses):
         return source
-    path = Path(source)
+    path = Path(source) if isinstance(source, str | os.PathLike) else IN_MEMORY
     with blaming(path), np.errstate(all="ignore"):
-        return _tidy(path, _read_track(path, body, rate_hz is not None, odometry), rate_hz, unit)
+        if rate_hz is not None and not (
+            isinstance(rate_hz, int | float | np.number) and 0 < rate_hz < np.inf
+        ):
+            raise SpikeplaceError(f"--pose-rate {rate_hz} is not a rate: give rows a second, above 0")
+        if path is IN_MEMORY:
+            track = arrays.read_track(source, rate_hz)
+        else:
+            track = _read_track(path, body, rate_hz, odometry)
+        return _settled(path, track, rate_hz, unit, time_unit, up)
 
 
-def _read_track(path: Path, body: str | int | None, has_rate: bool, odometry: bool) -> Track:
+def _read_track(path: Path, body: str | int | None, rate_hz: float | None, odometry: bool) -> Track:
     kind = format_of(path)
     if kind == "ros":
         return ros.read_track(path, body, odometry)
+    if kind == "npy":
+        return arrays.read_track(np.load(path, mmap_mode="r"), rate_hz)
     if kind != "text":
         raise SpikeplaceError(
-            "is not a pose file: give TUM text, a CSV with columns t,x,y, NMEA or a ROS bag"
+            "is not a pose file: give TUM text, a CSV with columns t,x,y, NMEA, GPX or a ROS bag"
         )
     if path.stat().st_size > MAX_TEXT_BYTES:
         raise SpikeplaceError(f"is over {MAX_TEXT_BYTES >> 20} MB: export fewer columns, or a lower rate")
     lines = path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
-    if nmea.is_nmea(lines):
-        return nmea.read_track(path, lines)
-    return read_table(path, lines, body, has_rate)
+    if gnss.is_gpx(lines):
+        return gnss.read_gpx(path)
+    if gnss.is_nmea(lines):
+        return gnss.read_nmea(path, lines)
+    return text.read_track(path, lines, body, rate_hz)
 
 
-def _tidy(path: Path, track: Track, rate_hz: float | None, unit: str | None) -> Poses:
-    """Metres, and finite rows in strictly rising time."""
-    t, xy, yaw, stated_unit = track
-    if t is None:
-        if rate_hz is None or not (unit or stated_unit):
-            raise SpikeplaceError(
-                "has no time column: give its rate and its unit, such as --pose-rate 100 --pose-unit mm"
-            )
-        if not 0 < rate_hz < np.inf:
-            raise SpikeplaceError(f"--pose-rate {rate_hz} is not a rate: give rows a second, above 0")
-        t = np.arange(len(xy)) / rate_hz
-    metres = tables.scale(stated_unit or unit or "m", tables.METRES)
-    if unit and tables.scale(unit, tables.METRES) != metres:
-        raise SpikeplaceError(f"says that it is in {stated_unit}, not {unit}: leave out --pose-unit")
-    good = np.flatnonzero((abs(t) < MAX_MAGNITUDE) & (abs(xy) < MAX_MAGNITUDE).all(axis=1))
-    times, first = np.unique(t[good], return_index=True)
-    if len(times) < 2:
-        raise SpikeplaceError(f"has {len(times)} usable poses: give a file with at least two")
-    if len(times) < len(t):
-        empty, repeated = len(t) - len(good), len(good) - len(times)
+def _settled(
+    path: Path, track: Track, rate_hz: float | None, unit: str | None, time_unit: str | None, up: str | None
+) -> Poses:
+    """Seconds, metres, usable rows in strictly rising time, and then the floor."""
+    if track.t is not None:
+        t = units.in_seconds(track.t, track.time_unit, time_unit)
+    else:
+        t = _counted(track, rate_hz, unit)
+    if track.unit in units.DEGREES or str(unit).lower() in units.DEGREES:
+        compass = track.compass if track.yaw is None else track.yaw
+        track = track._replace(yaw=None, compass=compass, ups=("z",), level=True)
+    track = track._replace(position=units.in_metres(track, unit))
+    rows = _usable(path, t, track.position)
+    gone = faults.lost(t[rows], track.position[rows])
+    rows = rows[~gone]
+    t, floor = t[rows], on_the_floor(track.rows(rows), up)
+    if not (track.unit or unit):
+        units.check_metres(t, floor.xy, track.quaternions is not None or track.yaw is not None)
+    if gone.any():
+        log.warning("%s: left out %d poses that were written while tracking was lost", path, gone.sum())
+    yaw = floor.yaw
+    if yaw is not None and not (known := np.isfinite(yaw)).all():
+        yaw = np.interp(t, t[known], np.unwrap(yaw[known])) if known.any() else None
+    return Poses(
+        t,
+        floor.xy,
+        yaw,
+        clocked=track.t is not None,
+        source=str(path),
+        on_floor=floor.on_floor,
+        up=floor.up,
+        up_source=floor.up_source,
+        lost=int(gone.sum()),
+        rate_assumed=track.t is None and rate_hz is None,
+    )
+
+
+def _counted(track: Track, rate_hz: float | None, unit: str | None) -> np.ndarray:
+    """Times for a file that has none. Bare x and y come from motion capture, which often counts in mm."""
+    needs_unit = not (unit or track.unit) and track.yaw is None and track.quaternions is None
+    rate_hz = rate_hz or track.rate_hz
+    if needs_unit:
+        raise SpikeplaceError(
+            "has no time column: give its rate and its unit, such as --pose-rate 100 --pose-unit mm"
+        )
+    if rate_hz is None:
+        raise SpikeplaceError("has no time column: give its rows a second, such as --pose-rate 100")
+    return np.arange(len(track.position)) / rate_hz
+
+
+def _usable(path: Path, t: np.ndarray, position: np.ndarray) -> np.ndarray:
+    """The rows with a position and a time of their own, in the order of time."""
+    good = np.flatnonzero((abs(t) < MAX_MAGNITUDE) & (abs(position) < MAX_MAGNITUDE).all(axis=1))
+    rows = good[np.unique(t[good], return_index=True)[1]]
+    if len(rows) < 2:
+        raise SpikeplaceError(f"has {len(rows)} usable poses: give a file with at least two")
+    if len(rows) < len(t):
+        empty, repeated = len(t) - len(good), len(good) - len(rows)
         log.warning(
             "%s: left out %d rows without a position and %d with a repeated time", path, empty, repeated
         )
-    rows = good[first]
-    if yaw is not None:
-        known = np.isfinite(yaw := yaw[rows])
-        if not known.all():
-            yaw = np.interp(times, times[known], np.unwrap(yaw[known])) if known.any() else None
-    return Poses(times, xy[rows] * metres, yaw, clocked=track.t is not None, source=str(path))
+    return rows

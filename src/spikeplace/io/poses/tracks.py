@@ -1,4 +1,4 @@
-"""Poses as a file has them, before units, gaps and order are settled."""
+"""Poses as a file has them, before units, order and the floor are settled."""
 
 from typing import NamedTuple
 
@@ -6,16 +6,18 @@ import numpy as np
 
 
 class Track(NamedTuple):
-    t: np.ndarray | None  # [n] seconds, or None where the file has no times
-    xy: np.ndarray  # [n, 2], NaN where the body was not seen
-    yaw: np.ndarray | None = None  # [n] radians
-    unit: str = ""  # of xy, where the file says
+    t: np.ndarray | None  # [n], or None where the file has no times
+    position: np.ndarray  # [n, 2] or [n, 3], NaN where the body was not seen
+    quaternions: np.ndarray | None = None  # [n, 4] as x, y, z, w; they turn the body's axes into the world's
+    yaw: np.ndarray | None = None  # [n] radians, anticlockwise from +x if z is up
+    compass: np.ndarray | None = None  # [n] a heading whose zero, sense and unit the file leaves open
+    unit: str = ""  # of the position, where the file says; "latlon" for degrees north and east
+    time_unit: str = ""  # where the file says
+    ups: tuple[str, ...] = ()  # the axes that this format may have pointing up, the usual one first
+    level: bool = False  # the first of `ups` is up, whatever the motion suggests
+    rate_hz: float | None = (
+        None  # the format's usual rate, which serves only to describe a file without times
+    )
 
-
-def heading(quaternions: np.ndarray) -> np.ndarray:
-    """The direction of a body's x axis, or of its z axis where x points up, from [n, 4] as x, y, z, w."""
-    x, y, z, w = (quaternions / np.linalg.norm(quaternions, axis=1, keepdims=True)).T
-    upright = np.abs(2 * (x * z - w * y)) > np.sqrt(0.5)
-    if upright.sum() > len(upright) / 2:
-        return np.arctan2(y * z - w * x, x * z + w * y)
-    return np.arctan2(2 * (x * y + w * z), 1 - 2 * (y * y + z * z))
+    def rows(self, index: np.ndarray) -> "Track":
+        return Track._make(field[index] if isinstance(field, np.ndarray) else field for field in self)

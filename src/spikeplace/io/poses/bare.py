@@ -1,0 +1,101 @@
+"""Tables of poses without names: the layout is told from the number of columns and from their values."""
+
+import numpy as np
+
+from spikeplace.core.errors import SpikeplaceError
+from spikeplace.io.poses import travel
+from spikeplace.io.poses.tracks import Track
+
+MATRIX_WIDTHS = (12, 13, 16)  # KITTI's 3x4, the same with a time or a number, and 4x4
+KITTI_HZ = 10.0
+MIN_DATE = 1e8
+MIN_NS_STEP = 1e6
+UNKNOWN = "has no columns named x and y, and is not TUM or KITTI text: save it as UTF-8 with the header t,x,y"
+
+
+def read_track(rows: np.ndarray, rate_hz: float | None, commas: bool = False) -> Track:
+    """`commas` says that the rows come from a CSV file, as those of EuRoC and VINS do."""
+    width, whole = rows.shape[1], rows[np.isfinite(rows).all(axis=1)]
+    if width == 2:
+        return Track(None, rows)
+    if width == 3:
+        return _three_columns(rows, whole, rate_hz)
+    if width == 4 and _is_time(whole[:, 0], rate_hz) and _is_yaw(whole[:, 1:]):
+        return Track(rows[:, 0], rows[:, 1:3], yaw=rows[:, 3])
+    if width == 7 and _are_quaternions(whole[:, 3:]):
+        return Track(None, rows[:, :3], _w_last(rows[:, :3], rows[:, 3:], False))
+    for first in range(1 + (width == 13)) if width in MATRIX_WIDTHS else ():
+        if (track := _kitti(rows[:, first : first + 12])) is not None:
+            return track._replace(t=rows[:, 0]) if first else track
+    if width >= 8 and _are_quaternions(whole[:, 4:8]):
+        t = whole[:, 0]
+        euroc = commas and len(t) > 1 and not (t % 1).any() and np.median(abs(np.diff(t))) >= MIN_NS_STEP
+        quaternions = _w_last(rows[:, 1:4], rows[:, 4:8], euroc)
+        return Track(rows[:, 0], rows[:, 1:4], quaternions, time_unit="ns" if euroc else "")
+    raise SpikeplaceError(UNKNOWN)
+
+
+def _three_columns(rows: np.ndarray, whole: np.ndarray, rate_hz: float | None) -> Track:
+    """Either t x y, or x y theta, or x y z."""
+    timed, has_yaw = _is_time(whole[:, 0], rate_hz), _is_yaw(whole)
+    turns = has_yaw and whole[:, 2].std() > 0.1
+    if timed and not turns and not (has_yaw and not _is_even(whole[:, 0]) and whole[0, 0] < MIN_DATE):
+        return Track(rows[:, 0], rows[:, 1:])
+    if has_yaw:
+        return Track(None, rows[:, :2], yaw=rows[:, 2])
+    _, y, z = whole.std(axis=0) if len(whole) else np.zeros(3)
+    return Track(None, rows if y < 0.1 * z else rows[:, :2])
+
+
+def _is_time(column: np.ndarray, rate_hz: float | None) -> bool:
+    """Times rise, or are evenly spaced in any order. If a rate is given too, they must have that rate."""
+    if len(column) < 2 or np.median(column) > MIN_DATE:
+        return True
+    if not _is_even(column) and np.mean(np.diff(column) >= 0) < 0.95:
+        return False
+    step = np.median(np.diff(np.sort(column)))
+    fits = rate_hz is None or any(0.8 < step * rate_hz / ticks < 1.25 for ticks in (1, 1e3, 1e6, 1e9))
+    return fits or (len(column) > 10 and _is_even(column))
+
+
+def _is_even(column: np.ndarray) -> bool:
+    steps = np.diff(np.sort(column))
+    usual = np.median(steps) if len(steps) else 0
+    return bool(usual > 0 and np.mean(abs(steps - usual) < 0.1 * usual) >= 0.9)
+
+
+def _is_yaw(rows: np.ndarray) -> bool:
+    """Whether the third column is the direction in which the first two move, forwards or in reverse."""
+    if len(rows) < 10:
+        return False
+    steps, middles = travel.strides(rows[:, :2])
+    ahead = (steps @ [1, 1j] * np.exp(-1j * rows[middles, 2])).real
+    return bool(abs(ahead).sum() > 0.98)
+
+
+def _are_quaternions(columns: np.ndarray) -> bool:
+    """Of unit length, or all zeros where the tracker was lost."""
+    lengths = np.linalg.norm(columns, axis=1)
+    return bool(not len(lengths) or np.mean((abs(lengths - 1) < 0.05) | (lengths == 0)) > 0.9)
+
+
+def _w_last(position: np.ndarray, quaternions: np.ndarray, w_first: bool) -> np.ndarray:
+    """In the layout's usual order, unless only the other keeps one axis of the body along its travel."""
+    orders = [quaternions, np.roll(quaternions, -1, axis=1)]
+    usual, other = orders[::-1] if w_first else orders
+    steadiness = [np.linalg.norm(travel.in_body(position, travel.matrices(q))) for q in (usual, other)]
+    return other if steadiness[1] > max(travel.ALONG, steadiness[0] + 0.1) else usual
+
+
+def _kitti(rows: np.ndarray) -> Track | None:
+    from scipy.spatial.transform import Rotation
+
+    matrices = rows.reshape(-1, 3, 4)
+    rotations = np.nan_to_num(matrices[:, :, :3])
+    proper = abs(rotations @ rotations.swapaxes(1, 2) - np.eye(3)).max(axis=(1, 2), initial=0) < 0.05
+    proper &= np.linalg.det(rotations) > 0
+    if not proper.any() or proper.mean() < 0.5:
+        return None
+    quaternions = np.zeros((len(rows), 4))
+    quaternions[proper] = Rotation.from_matrix(rotations[proper]).as_quat()
+    return Track(None, matrices[:, :, 3], quaternions, rate_hz=KITTI_HZ)

@@ -1,0 +1,53 @@
+"""Comparing a body's heading with the way that it travels."""
+
+import numpy as np
+
+STRIDES, MAX_LAG = 200, 25  # steps span several rows, so that noise does not hide their direction
+ALONG = 0.9  # the mean cosine between a heading and the travel, above which one follows the other
+
+
+def strides(position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Steps [m, axes] along a path, and the row in the middle of each.
+
+    Their lengths are weights that add up to 1: a standstill counts for nothing, and a jump as one step.
+    """
+    lag = int(np.clip(len(position) // STRIDES, 1, MAX_LAG))
+    steps = np.nan_to_num(position[lag:] - position[:-lag], posinf=0, neginf=0)
+    lengths = np.linalg.norm(steps, axis=1)
+    if not lengths.any():
+        return steps, np.arange(len(steps))
+    weights = np.minimum(lengths, np.quantile(lengths[lengths > 0], 0.95)) ** 2
+    return steps * (weights / weights.sum() / lengths.clip(min=1e-300))[:, None], lag // 2 + np.arange(
+        len(steps)
+    )
+
+
+def matrices(quaternions: np.ndarray) -> np.ndarray:
+    """Rotations [n, 3, 3]. They are NaN where a quaternion is missing or all zeros."""
+    from scipy.spatial.transform import Rotation
+
+    lengths = np.linalg.norm(quaternions, axis=1)
+    known, rotations = (lengths > 1e-6) & (lengths < 1e6), np.full((len(quaternions), 3, 3), np.nan)
+    if known.any():
+        rotations[known] = Rotation.from_quat(quaternions[known]).as_matrix()
+    return rotations
+
+
+def in_body(position: np.ndarray, rotations: np.ndarray) -> np.ndarray:
+    """The mean direction of travel [3] in the body's axes. Its length is 1 if it never changes."""
+    steps, middles = strides(position)
+    return np.einsum("nij,ni->j", np.nan_to_num(rotations[middles]), steps)
+
+
+def alignment(xy: np.ndarray, yaw: np.ndarray) -> complex:
+    """The mean direction of travel, seen from the heading: 1 is straight ahead, and 1j to the left."""
+    steps, middles = strides(xy)
+    return complex(np.nansum(steps @ [1, 1j] * np.exp(-1j * yaw[middles])))
+
+
+def as_yaw(xy: np.ndarray, compass: np.ndarray) -> np.ndarray | None:
+    """A heading in degrees or radians, in either sense and from any axis, if it follows the travel."""
+    radians = (sense * unit * compass for unit in (1, np.pi / 180) for sense in (1, -1))
+    readings = [angle + quarters * np.pi / 2 for angle in radians for quarters in range(4)]
+    best = max(readings, key=lambda yaw: alignment(xy, yaw).real)
+    return best if alignment(xy, best).real > ALONG else None

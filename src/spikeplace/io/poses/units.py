@@ -1,0 +1,83 @@
+"""Seconds and metres: from what a file says or makes plain, and never from a guess."""
+
+import numpy as np
+
+from spikeplace.core.errors import SpikeplaceError
+from spikeplace.io import tables
+from spikeplace.io.poses import gnss
+from spikeplace.io.poses.faults import sustained
+from spikeplace.io.poses.tracks import Track
+
+TICKS_PER_S = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+DATES_S = (1e8, 1e10)  # the years 1973 to 2286
+PERIODS_S = (0.0009, 2.5)  # between two poses
+MAX_LOGGER_PERIOD_S = 20.0  # a slow logger may write seconds this far apart
+MAX_COUNTED_ROWS = 5000  # more rows of whole numbers, one or two apart, are as likely milliseconds
+DEGREES = ("latlon", "lonlat")
+MAX_SPEED_M_S = 70.0
+FAST_M_S, MAX_SWERVE_M_S2 = 12.0, 8.0  # at such a speed, tyres allow no sharper turn
+MAX_DEGREES_A_SECOND = 1e-3
+
+
+def in_seconds(t: np.ndarray, stated: str, given: str | None) -> np.ndarray:
+    if stated and given and tables.scale(stated, tables.SECONDS) != tables.scale(given, tables.SECONDS):
+        raise SpikeplaceError(f"has its times in {stated}, not {given}: leave out --pose-time-unit")
+    return t / round(1 / tables.scale(stated or given or _time_unit(t), tables.SECONDS))
+
+
+def _time_unit(t: np.ndarray) -> str:
+    """The one unit that makes the times dates, or else gives a rate at which poses are recorded."""
+    t = np.unique(t[np.isfinite(t)])
+    if len(t) < 2:
+        return "s"
+    step, middle = np.median(np.diff(t)), np.median(t)
+    for unit, ticks in TICKS_PER_S.items():
+        if DATES_S[0] < middle / ticks < DATES_S[1] and step / ticks < 3 * MAX_LOGGER_PERIOD_S:
+            return unit
+    fitting = [unit for unit, ticks in TICKS_PER_S.items() if PERIODS_S[0] < step / ticks <= PERIODS_S[1]]
+    if step <= PERIODS_S[1] and (len(t) <= MAX_COUNTED_ROWS or (t % 1).any()):
+        return "s"
+    if len(fitting) == 1 and step > MAX_LOGGER_PERIOD_S:
+        return fitting[0]
+    raise SpikeplaceError(
+        f"its times rise by {step:g} a row, in no clear unit: give --pose-time-unit s, ms, us or ns"
+    )
+
+
+def in_metres(track: Track, given: str | None) -> np.ndarray:
+    """The positions, which are NaN where a receiver had no fix."""
+    unit, given = track.unit, given and str(given).lower()
+    if unit and given and _size(unit) != _size(given):
+        raise SpikeplaceError(f"says that it is in {unit}, not {given}: leave out --pose-unit")
+    if (unit := unit or given or "m") in DEGREES:
+        first, second = track.position.T[:2]
+        return gnss.projected(*((first, second) if unit == "latlon" else (second, first)))
+    return track.position * tables.scale(unit, tables.METRES)
+
+
+def _size(unit: str) -> float | str:
+    return unit if unit in DEGREES else tables.scale(unit, tables.METRES)
+
+
+def check_metres(t: np.ndarray, xy: np.ndarray, has_rotations: bool) -> None:
+    """Refuse positions of no named unit whose motion no vehicle could make in metres."""
+    step_s = min(1.0, (t[-1] - t[0]) / 4)
+    rows = np.unique(np.searchsorted(t, step_s * np.unique((t - t[0]) // step_s) + t[0]).clip(max=len(t) - 1))
+    steps_s = np.diff(t[rows])
+    velocity = np.diff(xy[rows] @ [1, 1j]) / steps_s
+    speed = sustained(abs(velocity), 5)
+    before, after = velocity[:-1], velocity[1:]
+    driving = (abs(after) > FAST_M_S) & ((after * before.conj()).real > 0.3 * abs(after * before))
+    swerve = sustained(driving * abs((after / (before + 1e-30)).imag * before) / steps_s[1:], 3)
+    if speed > MAX_SPEED_M_S or swerve > MAX_SWERVE_M_S2:
+        raise SpikeplaceError(
+            f"in metres it would {'drive' if speed > MAX_SPEED_M_S else 'turn sharply'} at {speed:.0f} m/s:"
+            " give --pose-unit mm or cm, or m if that is right"
+        )
+    far, extent = np.sort(abs(xy).max(axis=0)), np.ptp(xy, axis=0).min()
+    creeps = 0 < speed < MAX_DEGREES_A_SECOND and extent > 0 and np.ptp(xy, axis=0).max() > 2 * speed * step_s
+    if creeps and not has_rotations and far[0] <= 90 and 1 < far[1] <= 180:
+        raise SpikeplaceError(
+            "its x and y look like degrees on the globe: give --pose-unit latlon or lonlat,"
+            " in their order, or m if they are metres"
+        )
