@@ -138,6 +138,15 @@ def test_a_cut_mcap_without_its_metadata(zeros, data, tmp_path, read_all, caplog
     assert "good part" in caplog.text
 
 
+def test_an_mcap_whose_index_asks_for_all_memory_is_walked(events, write, read_all):
+    path = write("a.mcap", events)
+    content = bytearray(path.read_bytes())
+    summary = int.from_bytes(content[-28:-20], "little")
+    content[summary + 1 : summary + 9] = (1 << 60).to_bytes(8, "little")
+    path.write_bytes(content)
+    assert np.array_equal(read_all(path), events)
+
+
 def test_undecodable_frames_cost_no_events(data, tmp_path, read_all, caplog):
     content = bytearray((data / "event-files" / "davis346.aedat4").read_bytes())
     at, spoiled = 18 + int.from_bytes(content[14:18], "little"), 0

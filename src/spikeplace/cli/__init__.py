@@ -86,6 +86,8 @@ def main(arguments: list[str] | None = None) -> None:
         app(arguments, prog_name="spikeplace")
     except SpikeplaceError as error:
         sys.exit(f"error: {error}")
+    except MemoryError:
+        sys.exit("error: out of memory; close other programs, or give fewer or shorter recordings")
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         sys.exit(

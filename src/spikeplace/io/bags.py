@@ -36,7 +36,8 @@ def open_bag(path: Path) -> Bag:
             for _, _, data in bag.messages([c for c in bag.connections if c.topic == topic]):
                 yield data
 
-    with suppress(DamageError), blaming(path), reader(path) as bag:
+    # In a cut MCAP file, rosbags takes any bytes for a record's length, and asks for that much memory.
+    with suppress(DamageError, MemoryError), blaming(path), reader(path) as bag:
         return Bag({c.topic: _plain(c.msgtype) for c in bag.connections if c.msgcount}, indexed, ros1)
     if path.is_dir():  # its metadata.yaml is missing, or is one that rosbags refuses
         parts = [open_bag(file) for file in listed(path, (".mcap", ".db3")) if file.stat().st_size]

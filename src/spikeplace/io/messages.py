@@ -7,6 +7,8 @@ class Message:
     """Reads the fields of a message in turn, from ROS 1's packed form or ROS 2's aligned CDR."""
 
     def __init__(self, data: bytes, ros1: bool, stamped: bool = True) -> None:
+        if not isinstance(data, bytes | memoryview):  # a damaged SQLite row may hold any type
+            raise ValueError("a message is not bytes")
         if not ros1 and data[:2] != b"\0\1":
             raise ValueError("a message is not little-endian CDR")
         self.data, self.ros1, self.at = data, ros1, 0 if ros1 else 4  # past CDR's preamble
