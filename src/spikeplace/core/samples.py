@@ -19,6 +19,7 @@ class Sample(NamedTuple):
     events: int  # how many went into it
     has_signal: bool  # False for silence and for noise without a scene
     restarted: bool = False  # the camera's clock began anew
+    counts: np.ndarray | None = None  # [height, width] of the whole sensor, finer than `image`, for geometry
 
 
 class Encoding(NamedTuple):

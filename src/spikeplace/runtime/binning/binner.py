@@ -20,10 +20,11 @@ class Binner:
     """Crops and scales a sensor to the sample's grid, without its hot pixels.
 
     `hot` masks those known from training; any that turns hot later is found sample by sample.
+    With `pool`, samples of events also get the counts of each `pool` x `pool` pixels, for geometry.
     """
 
-    def __init__(self, binning: Binning, sensor: Sensor, hot: np.ndarray | None = None) -> None:
-        self.binning, self.sensor = binning, sensor
+    def __init__(self, binning: Binning, sensor: Sensor, hot: np.ndarray | None = None, pool: int = 0) -> None:
+        self.binning, self.sensor, self._pool = binning, sensor, pool
         self._hot = np.flatnonzero(hot) if hot is not None else np.empty(0, np.int64)
         side = min(sensor)
         side = side // binning.size * binning.size or side
@@ -40,12 +41,14 @@ class Binner:
         self._per_pixel = (1 / np.outer(*pixels)).astype(np.float32)
 
     def __call__(self, window: Window) -> Sample:
+        pooled = None
         if isinstance(window.data, Frame):
             entries, events = self._bin_frame(window.data.pixels)
         else:
             counts = np.zeros(self.sensor[::-1], np.int32)
             add_counts(window.data, counts)
             self._mask(counts)
+            pooled = _pooled(counts, self._pool) if self._pool else None
             steps = (window.start_us, window.period_us, self.binning.steps)
             entries, events = _bin_events(
                 window.data, counts, self._rows, self._columns, self._per_pixel, *steps
@@ -53,7 +56,7 @@ class Binner:
         image = _image(entries, self.binning.size, min(self.binning.size, IMAGE_SIZE))
         scene = self.binning.size < MIN_SCENE_SIZE or _structure(image) > MIN_STRUCTURE
         t = (window.start_us + window.period_us / 2) / 1e6
-        return Sample(t, entries, image, events, len(entries) > 0 and scene, window.restarted)
+        return Sample(t, entries, image, events, len(entries) > 0 and scene, window.restarted, pooled)
 
     def _mask(self, counts: np.ndarray) -> None:
         counts.ravel()[self._hot] = 0
@@ -106,6 +109,21 @@ def _bin_events(
     for entry in entries[:count]:
         entry.value = dense[entry.step, entry.y, entry.x, entry.channel] * per_pixel[entry.y, entry.x]
     return entries[:count], int(kept)
+
+
+@njit(cache=True, nogil=True)
+def _pooled(counts: np.ndarray, pool: int) -> np.ndarray:
+    out = np.zeros((counts.shape[0] // pool, counts.shape[1] // pool), np.float32)
+    band = np.empty(counts.shape[1], np.int32)
+    for y, target in enumerate(out):
+        band[:] = 0
+        for row in counts[y * pool : (y + 1) * pool]:
+            for x in range(len(band)):
+                band[x] += row[x]
+        for dx in range(pool):
+            for x in range(len(target)):
+                target[x] += band[np.uint32(x * pool + dx)]
+    return out
 
 
 @njit(cache=True, nogil=True)

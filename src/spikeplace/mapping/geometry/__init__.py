@@ -1,0 +1,1 @@
+"""From a trip's events and poses to its lens, its mount and its landmarks."""

@@ -1,0 +1,1 @@
+"""From a recognised place to a measured pose, by matching landmarks."""

@@ -1,0 +1,150 @@
+"""Finding small patches of one edge image in another."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from spikeplace.core.geometry import PATCH
+from spikeplace.runtime.kernels.lanes import LANES, fma, load, splat, store
+
+HALF = PATCH // 2
+ROWS = 8  # of a window of scores, which is LANES wide
+MARGIN_X, MARGIN_Y = LANES + HALF, ROWS + HALF
+WEAK = PATCH**2 / 9  # a patch with less energy than this is mostly noise, and scores low
+ROUNDNESS = 0.12  # the share of a peak's curvature that noise lends even a straight edge along its length
+
+kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+
+
+class Canvas(NamedTuple):
+    """An edge image with empty margins, so that a window may hang over its border."""
+
+    edges: np.ndarray
+    gain: np.ndarray  # turns the dot product with the patch around a pixel into a cosine; 0 where unseen
+
+
+@kernel
+def canvas(edges: np.ndarray, seen: np.ndarray) -> Canvas:
+    """From an edge image, and 1 or 0 for whether the patch around each pixel may be matched."""
+    height, width = edges.shape
+    wide = np.zeros((height + 2 * MARGIN_Y, width + 2 * MARGIN_X), np.float32)
+    gain, energy = np.zeros_like(wide), np.empty(width + 2 * HALF, np.float32)
+    for y in range(height):
+        source, target = edges[y], wide[y + MARGIN_Y, MARGIN_X:]
+        for x in range(len(source)):
+            target[x] = source[x]
+    for y in range(height):
+        energy[:] = 0
+        for dy in range(-HALF, HALF + 1):
+            source = wide[y + MARGIN_Y + dy, MARGIN_X - HALF :]
+            for x in range(len(energy)):
+                energy[x] += source[x] * source[x]
+        allowed, target = seen[y], gain[y + MARGIN_Y, MARGIN_X:]
+        for x in range(len(allowed)):
+            total = np.float32(WEAK)
+            for dx in range(PATCH):
+                total += energy[x + dx]
+            target[x] = allowed[x] / np.sqrt(total)
+    return Canvas(wide, gain)
+
+
+@kernel
+def is_seen(image: Canvas, column: float, row: float) -> bool:
+    x, y = column + MARGIN_X + 0.5, row + MARGIN_Y + 0.5
+    return 0 <= x < image.gain.shape[1] and 0 <= y < image.gain.shape[0] and image.gain[int(y), int(x)] > 0
+
+
+@kernel
+def cut(image: Canvas, column: int, row: int) -> np.ndarray:
+    """The patch around a pixel, as a vector of length 127 in 8 bits."""
+    x, y = column + MARGIN_X, row + MARGIN_Y
+    patch = image.edges[y - HALF : y + HALF + 1, x - HALF : x + HALF + 1].flatten()
+    return np.rint(patch * (127 / np.sqrt((patch * patch).sum() + 1e-12))).astype(np.int8)
+
+
+@kernel
+def correlate(image: Canvas, patch: np.ndarray, left: int, top: int, scores: np.ndarray) -> None:
+    """Fill scores [ROWS, LANES] with the patch's cosine at each pixel of the window from (left, top)."""
+    height, pitch = image.edges.shape
+    x, y = left + MARGIN_X, top + MARGIN_Y
+    if not (HALF <= x <= pitch - LANES - HALF and HALF <= y <= height - ROWS - HALF):
+        scores[:] = 0
+        return
+    edges, zero = image.edges, splat(0)
+    for row in range(0, ROWS, 4):  # four sums at once keep the processor's multipliers busy
+        a, b, c, d = zero, zero, zero, zero
+        for dy in range(PATCH):
+            for dx in range(PATCH):
+                at = (y + row + dy - HALF) * pitch + x + dx - HALF
+                weight = splat(np.float32(patch[dy * PATCH + dx]) * np.float32(1 / 127))
+                a, b = fma(weight, load(edges, at), a), fma(weight, load(edges, at + pitch), b)
+                c, d = fma(weight, load(edges, at + 2 * pitch), c), fma(weight, load(edges, at + 3 * pitch), d)
+        at = (y + row) * pitch + x
+        store(scores, row * LANES, fma(a, load(image.gain, at), zero))
+        store(scores, (row + 1) * LANES, fma(b, load(image.gain, at + pitch), zero))
+        store(scores, (row + 2) * LANES, fma(c, load(image.gain, at + 2 * pitch), zero))
+        store(scores, (row + 3) * LANES, fma(d, load(image.gain, at + 3 * pitch), zero))
+
+
+@kernel
+def search(image: Canvas, patches: np.ndarray, expected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each patch's window of scores around its expected (column, row), and each window's first pixel."""
+    scores, corners = np.empty((len(patches), ROWS, LANES), np.float32), np.empty((len(patches), 2), np.int64)
+    for i in range(len(patches)):
+        corners[i, 0] = int(np.floor(expected[i, 0] + 0.5)) - LANES // 2
+        corners[i, 1] = int(np.floor(expected[i, 1] + 0.5)) - ROWS // 2
+        correlate(image, patches[i], corners[i, 0], corners[i, 1], scores[i])
+    return scores, corners
+
+
+@kernel
+def votes(scores: np.ndarray) -> np.ndarray:
+    """The windows [n, ROWS, LANES] added up. Cubing lets a few good matches outvote many poor ones."""
+    total = np.zeros(ROWS * LANES, np.float32)
+    for window in scores.reshape(len(scores), ROWS * LANES):
+        for i in range(len(window)):
+            score = max(window[i], np.float32(0))
+            total[i] += score * score * score
+    return total.reshape(ROWS, LANES)
+
+
+@kernel
+def peak(scores: np.ndarray, column: float, row: float, radius: int, match: np.ndarray) -> None:
+    """Find the best score near a point of a window, to a fraction of a pixel.
+
+    `match` receives its column, row and score, then its information (xx, xy, yy): large across an edge
+    and none along it. The score is 0 where there is no peak.
+    """
+    match[:] = 0
+    best, x, y = np.float32(0), 0, 0
+    near_x, near_y = int(np.floor(column + 0.5)), int(np.floor(row + 0.5))
+    for j in range(max(near_y - radius, 1), min(near_y + radius + 1, ROWS - 1)):
+        for i in range(max(near_x - radius, 1), min(near_x + radius + 1, LANES - 1)):
+            score = scores[np.uint32(j), np.uint32(i)] - np.float32(0.02 * ((i - column) ** 2 + (j - row) ** 2))
+            if score > best:
+                best, x, y = score, i, j
+    if best == 0:
+        return
+    top, left, right, up, down = scores[y, x], scores[y, x - 1], scores[y, x + 1], scores[y - 1, x], scores[y + 1, x]
+    if left == 0 or right == 0 or up == 0 or down == 0:  # at the border of what is seen
+        return
+    xx, yy = 2 * top - left - right, 2 * top - up - down
+    xy = (scores[y - 1, x + 1] + scores[y + 1, x - 1] - scores[y - 1, x - 1] - scores[y + 1, x + 1]) / 4
+    middle, spread = (xx + yy) / 2, np.sqrt((xx - yy) ** 2 / 4 + xy * xy) + 1e-9
+    steep, flat = middle + spread, middle - spread  # the curvatures along the peak's two axes
+    if steep < 0.05:
+        return
+    # Projectors onto the steep axis; the flat one is what they leave.
+    pxx, pxy, pyy = (xx - flat) / (2 * spread), xy / (2 * spread), (yy - flat) / (2 * spread)
+    gx, gy, damped = (right - left) / 2, (down - up) / 2, max(flat, 0.2 * steep)
+    sx, sy = pxx * gx + pxy * gy, pxy * gx + pyy * gy
+    dx, dy = sx / steep + (gx - sx) / damped, sy / steep + (gy - sy) / damped
+    if max(abs(dx), abs(dy)) > 1:
+        return
+    top = min(top + (gx * dx + gy * dy) / 2, 1.0)
+    flat, sure = max(flat - ROUNDNESS * steep, 0.0), top / (1.1 - top * top)
+    match[0], match[1], match[2] = x + dx, y + dy, top
+    match[3] = sure * (flat + (steep - flat) * pxx)
+    match[4] = sure * (steep - flat) * pxy
+    match[5] = sure * (flat + (steep - flat) * pyy)
