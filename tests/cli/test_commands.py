@@ -99,4 +99,6 @@ def test_the_version_is_that_of_the_package(run):
 
 
 def test_the_command_line_has_the_reading_options_of_python():
-    assert (options.EVENTS | options.POSES | options.CLOCK).keys() == Options.__annotations__.keys()
+    assert (
+        options.EVENTS | options.LENS | options.POSES | options.CLOCK
+    ).keys() == Options.__annotations__.keys()

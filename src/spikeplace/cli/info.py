@@ -1,6 +1,7 @@
 """`info`: the health check of a recording, a pose file or a map."""
 
 import json
+import math
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,6 +13,7 @@ from spikeplace.core import outputs
 from spikeplace.core.errors import SpikeplaceError
 
 if TYPE_CHECKING:
+    from spikeplace.core.geometry import Geometry
     from spikeplace.core.poses import Poses
     from spikeplace.core.site import SiteData
 
@@ -81,6 +83,20 @@ def info(
         raise refusal
 
 
+def _of_geometry(geometry: "Geometry") -> Figures:
+    mount = geometry.mount
+    return {
+        "landmarks": len(geometry.keyframes.rays),
+        "landmark_bytes": geometry.keyframes.nbytes,
+        "lens_fov_deg": geometry.lens.fov_deg,
+        "camera_forward_m": mount.forward_m,
+        "camera_left_m": mount.left_m,
+        "camera_yaw_deg": math.degrees(mount.yaw),
+        "camera_pitch_deg": math.degrees(mount.pitch),
+        "camera_roll_deg": math.degrees(mount.roll),
+    }
+
+
 def _of_map(site: "SiteData") -> Figures:
     return {
         "preset": site.preset.name,
@@ -90,6 +106,8 @@ def _of_map(site: "SiteData") -> Figures:
         "rooms": list(dict.fromkeys(trip.room for trip in site.trips if trip.room)),
         "cells": len(site.cells),
         "positions": "metres" if site.metric else "seconds along the trip",
+        "gives": "a measured pose" if site.geometry else f"places only: {site.places_only}",
+        **(_of_geometry(site.geometry) if site.geometry else {}),
         "width": site.sensor.width,
         "height": site.sensor.height,
         "hot_pixels": int(site.hot.sum()),

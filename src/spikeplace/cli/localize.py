@@ -63,7 +63,12 @@ def localize(
     with open_source(source, loaded, reading) as stream:
         wheels = open_poses(odometry, stream, odometry=True, **reading) if odometry else None
         localizer = spikeplace.Localizer(
-            loaded, matcher=matcher, sequence=sequence, sensor=stream.sensor, odometry=wheels
+            loaded,
+            matcher=matcher,
+            sequence=sequence,
+            sensor=stream.sensor,
+            odometry=wheels,
+            lens=reading["lens"],
         )
         with watch(Live(localizer, stream, replay=source != CAMERA, max_wait_s=max_wait)) as results:
             write_fixes((result.fix for result in results), output, live=True)

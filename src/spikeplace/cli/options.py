@@ -38,6 +38,15 @@ EVENTS: dict[str, Any] = {
     ],
     "frame_ms": Annotated[float | None, Option(help="The period of count frames, in milliseconds.")],
 }
+LENS: dict[str, Any] = {
+    "lens": Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="A calibration (ROS, Kalibr or DV), for a trip with few turns or a second camera.",
+        ),
+    ],
+}
 POSES: dict[str, Any] = {
     "pose_rate": Annotated[float | None, Option(help="Poses a second, where they have no times.")],
     "pose_unit": Annotated[
@@ -60,7 +69,7 @@ CLOCK: dict[str, Any] = {
 Command = Callable[..., None]
 
 
-def reads(options: dict[str, Any] = EVENTS | POSES | CLOCK) -> Callable[[Command], Command]:
+def reads(options: dict[str, Any] = EVENTS | LENS | POSES | CLOCK) -> Callable[[Command], Command]:
     """Give a command these reading options. They reach it as `**reading`, with None where not given."""
 
     def declare(command: Command) -> Command:

@@ -12,7 +12,7 @@ from spikeplace.core.errors import SpikeplaceError
 TOPIC = "topic:"
 
 
-@o.reads(o.EVENTS)
+@o.reads(o.EVENTS | o.LENS)
 def ros(
     site: o.MapFile,
     source: Annotated[str, Argument(metavar="SOURCE", help="`topic:NAME`, `camera`, or a file to replay.")],
@@ -46,7 +46,7 @@ def ros(
         else open_source(source, loaded, reading) as stream,
     ):
         # Only the filter gives a covariance, and knows when it is lost.
-        localizer = spikeplace.Localizer(loaded, matcher="filter", sensor=stream.sensor)
+        localizer = spikeplace.Localizer(loaded, matcher="filter", sensor=stream.sensor, lens=reading["lens"])
         live = Live(localizer, stream, replay=not is_topic and source != CAMERA, max_wait_s=max_wait)
         if odometry:
             subscribe_odometry(node, odometry, live)

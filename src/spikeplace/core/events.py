@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -95,6 +95,7 @@ class Recording:
     sensor_source: str = "header"
     events: Callable[[], "Recording"] | None = None  # for pictures, the events on the same clock
     labels: Callable[[], tuple[np.ndarray, np.ndarray]] | None = None  # seconds, and published Aachen cells
+    lens: Any = None  # the camera's calibration, as `io.lens.read_optics` takes it
 
     def __iter__(self) -> Iterator[Packet]:
         return self.packets()

@@ -1,1 +1,63 @@
-PATCH = 7
+"""What a map holds in order to measure a pose: its camera, keyframes and landmarks."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spikeplace.core.lens import Lens, Mount
+
+PATCH = 7  # pixels a side
+
+
+class Keyframes(NamedTuple):
+    """The places whose view was kept, with the landmarks that each one saw."""
+
+    place: np.ndarray  # [k] int32
+    camera: np.ndarray  # [k, 3] the camera's x, y and yaw
+    starts: np.ndarray  # [k + 1] int32: where each one's landmarks begin
+    rays: np.ndarray  # [n, 5] float32: a unit direction in the room, 1 / range, and the deviation of that
+    patches: np.ndarray  # [n, PATCH * PATCH] int8, of the panorama around each landmark
+
+    @property
+    def nbytes(self) -> int:
+        return sum(part.nbytes for part in self)
+
+    def landmarks_of(self, keyframes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The numbers of these keyframes' landmarks, and each landmark's keyframe."""
+        counts = self.starts[keyframes + 1] - self.starts[keyframes]
+        owners = np.repeat(keyframes, counts)
+        return np.arange(len(owners)) + np.repeat(
+            self.starts[keyframes + 1] - counts.cumsum(), counts
+        ), owners
+
+    def take(self, keyframes: np.ndarray) -> "Keyframes":
+        numbers = self.landmarks_of(keyframes)[0]
+        starts = np.cumsum(np.r_[0, np.diff(self.starts)[keyframes]], dtype=np.int32)
+        return Keyframes(
+            self.place[keyframes], self.camera[keyframes], starts, self.rays[numbers], self.patches[numbers]
+        )
+
+    def extended(self, more: "Keyframes") -> "Keyframes":
+        more = more._replace(starts=more.starts[1:] + self.starts[-1])
+        return Keyframes(*map(np.concatenate, zip(self, more, strict=True)))
+
+
+class Fit(NamedTuple):
+    """What the mapped trips showed when they were localized on their own landmarks."""
+
+    support: float  # the usual support of a true pose
+    chance: float  # and of the best pose for a scene that is not on the map
+    misfit: float  # the usual misfit of a true pose
+    inflation: float  # a fit's covariance times this is the covariance of its error
+    speed_m_s: float  # the usual speed
+    travel: float  # the direction in which the body drives, from its own x axis
+    frame_m: float = 0.0  # how far the landmarks may lie from where the given poses would have them
+
+
+class Geometry(NamedTuple):
+    lens: Lens
+    mount: Mount
+    step: float  # radians between the panorama's pixels
+    spacing_m: float  # between keyframes
+    keyframes: Keyframes
+    fit: Fit

@@ -4,9 +4,9 @@ Directions are in a body frame: x forward, y left, z up. Pixels are (column, row
 at whole numbers. The distortion models and their coefficients are OpenCV's.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -57,6 +57,12 @@ class Lens:
         angle = np.abs(ideal) if self.model == "fisheye" else np.arctan(np.abs(ideal))
         sideways = -np.sin(angle) * _unit(radial)
         return np.stack([np.cos(angle), sideways.real, sideways.imag], axis=-1)
+
+    def scaled(self, sensor: Sensor) -> "Lens":
+        """The same view on a sensor with another number of pixels."""
+        x, y = (new / old for new, old in zip(sensor, self.sensor, strict=True))
+        cx, cy = (self.cx + 0.5) * x - 0.5, (self.cy + 0.5) * y - 0.5
+        return replace(self, sensor=sensor, fx=self.fx * x, fy=self.fy * y, cx=cx, cy=cy)
 
     @property
     def fov_deg(self) -> float:
@@ -110,6 +116,13 @@ class Mount:
         pitch = np.array([[cp, 0, -sp], [0, 1, 0], [sp, 0, cp]])
         roll = np.array([[1, 0, 0], [0, cr, -sr], [0, sr, cr]])
         return yaw @ pitch @ roll
+
+
+class Optics(NamedTuple):
+    """What a calibration file says of a camera."""
+
+    lens: Lens
+    mount: Mount | None = None
 
 
 def _unit(point: np.ndarray) -> np.ndarray:

@@ -60,6 +60,10 @@ class Poses:
         xy = np.stack([np.interp(t, self.t, axis) for axis in self.xy.T], axis=1)
         return np.where(self.covers(t)[:, None], xy, np.nan)
 
+    def at(self, t: np.ndarray) -> np.ndarray:
+        """x, y and yaw [n, 3], straight across any gap and held beyond the ends."""
+        return np.column_stack([*(np.interp(t, self.t, axis) for axis in self.xy.T), self.yaw_at(t)])
+
     def yaw_at(self, t: np.ndarray) -> np.ndarray:
         """Interpolated headings in (-pi, pi]. Without measured ones, the direction of travel."""
         if self.yaw is not None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from spikeplace.core.cells import Cells
 from spikeplace.core.events import Sensor
+from spikeplace.core.geometry import Geometry
 from spikeplace.core.presets import PRESETS
 from spikeplace.core.settings import Preset
 
@@ -75,6 +76,8 @@ class SiteData:
     index: Index
     counts_index: Index  # the same places under the simplest baseline
     edges_index: Index | None = None  # and under the best one, where the samples are large enough
+    geometry: Geometry | None = None
+    places_only: str = ""  # why there is no geometry
 
     @property
     def period_s(self) -> float:

@@ -129,6 +129,7 @@ def replay(
         sequence=sequence,
         sensor=recording.sensor,
         odometry=odometry,
+        lens=recording.lens,
         observer=observe,
     )
     fixes = []

@@ -10,6 +10,7 @@ from spikeplace.core.settings import Preset
 
 def upgrade(settings: dict[str, Any], tensors: dict[str, np.ndarray]) -> None:
     """Change a file's settings and tensors in place."""
+    settings |= {"geometry": None, "places_only": "it is of format 1; map its trips again to get landmarks"}
     tensors["places/stretch"] = tensors.pop("places/run")
     settings["coders"] = {
         "counts": COUNTS.coder,

@@ -13,8 +13,8 @@ import yaml
 from spikeplace.core import outputs
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.events import Sensor
-from spikeplace.core.files import PathLike, write_file
-from spikeplace.core.lens import Lens, Mount
+from spikeplace.core.files import PathLike, as_path, write_file
+from spikeplace.core.lens import Lens, Mount, Optics
 
 MAX_BYTES = 1_000_000
 MAX_SKEW_PX = 1.0
@@ -32,6 +32,19 @@ MODELS: dict[str, Literal["pinhole", "fisheye"]] = {  # by each tool's name for 
 MAX_COEFFICIENTS = {"pinhole": 8, "fisheye": 4}
 
 Fields = dict[str, Any]  # of text, lists and more fields
+
+
+def read_optics(source: PathLike | Lens | Optics, sensor: Sensor | None = None) -> Optics:
+    """The lens of this sensor, and its mount if a file states one."""
+    if not isinstance(source, Lens | Optics):
+        path = as_path(source, "a lens calibration")
+        return Optics(read_lens(path, sensor), read_mount(path))
+    optics = Optics(source) if isinstance(source, Lens) else source
+    if sensor not in (None, optics.lens.sensor):
+        raise SpikeplaceError(
+            f"the lens is for {optics.lens.sensor}, but the sensor is {sensor}; give its own"
+        )
+    return optics
 
 
 def read_lens(path: PathLike, sensor: Sensor | None = None) -> Lens:

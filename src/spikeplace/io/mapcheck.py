@@ -13,11 +13,11 @@ from spikeplace.core.site import Index, SiteData
 def check_map(site: SiteData) -> SiteData:
     """Raises ValueError with the first fault."""
     binning, network, places = site.preset.binning, site.preset.network, site.places
-    _require(all(binning_rules(binning).values()), "binning")
-    _require(site.frame_us is None or site.frame_us > 0, "frame period")
-    _shaped("hot-pixel mask", site.hot, site.sensor[::-1], bool)
+    require(all(binning_rules(binning).values()), "binning")
+    require(site.frame_us is None or site.frame_us > 0, "frame period")
+    shaped("hot-pixel mask", site.hot, site.sensor[::-1], bool)
     count = len(places.t)
-    _require(count > 1, "number of places")
+    require(count > 1, "number of places")
     layouts = [
         ((count,), float),
         ((count, 2), float),
@@ -26,9 +26,9 @@ def check_map(site: SiteData) -> SiteData:
         ((count,), np.int32),
     ]
     for name, value, layout in zip(places._fields, places, [*layouts, ((count, 3), np.int32)], strict=True):
-        _shaped(f"places' {name}", value, *layout)
-    _require(places.trip.min() >= 0 and places.trip.max() < len(site.trips), "places' trip")
-    _require(places.links.max() < count, "places' links")
+        shaped(f"places' {name}", value, *layout)
+    require(places.trip.min() >= 0 and places.trip.max() < len(site.trips), "places' trip")
+    require(places.links.max() < count, "places' links")
     pixels = {"image": min(binning.size, IMAGE_SIZE) ** 2, "edges": (binning.size // 2) ** 2}
     for index in filter(None, (site.index, site.counts_index, site.edges_index)):
         _check_index(index, count, pixels.get(index.codebook.coder, 0), network)
@@ -41,7 +41,7 @@ def _check_index(index: Index, count: int, pixels: int, network: Network | None)
     """`pixels` is the size of the image that the index's coder gets, if it gets one."""
     coder, arrays = index.codebook
     latents, axes = (len(arrays.get(name, ())) for name in ("latent_weight", "basis"))
-    _require(latents <= (network.latents if network else 0), "number of place latents")
+    require(latents <= (network.latents if network else 0), "number of place latents")
     shapes: dict[str, tuple[int, ...]]
     match coder:
         case "latents":
@@ -59,16 +59,16 @@ def _check_index(index: Index, count: int, pixels: int, network: Network | None)
             shapes, length = shapes | {"basis_scales": (axes,)}, axes
         case _:
             raise ValueError("wrong coder")
-    _require(arrays.keys() == shapes.keys(), "codebook")
+    require(arrays.keys() == shapes.keys(), "codebook")
     for name, shape in shapes.items():
-        _shaped(name, arrays[name], shape, np.int8 if name == "basis" else np.float32)
-    _shaped("codes", index.codes, (count, length), np.int8)
-    _shaped("scales", index.scales, (count,), np.float32)
-    _shaped("lengths", index.lengths, (count,), np.float32)
+        shaped(name, arrays[name], shape, np.int8 if name == "basis" else np.float32)
+    shaped("codes", index.codes, (count, length), np.int8)
+    shaped("scales", index.scales, (count,), np.float32)
+    shaped("lengths", index.lengths, (count,), np.float32)
 
 
 def _check_network(network: Network, binning: Binning, weights: dict[str, np.ndarray]) -> None:
-    _require(all(layer_rules(network, binning).values()), "layers")
+    require(all(layer_rules(network, binning).values()), "layers")
     layers: dict[str, tuple[int, ...]] = {
         f"encoder.convolutions.{depth}": (outputs, inputs, network.kernel, network.kernel)
         for depth, (inputs, outputs) in enumerate(pairwise((2, *network.channels)))
@@ -76,15 +76,15 @@ def _check_network(network: Network, binning: Binning, weights: dict[str, np.nda
     layers["encoder.readout"] = (network.features, network.readout_inputs(binning.size))
     layers["mean"] = (network.latents, network.features)
     for name, shape in layers.items():
-        _shaped(name, weights[f"{name}.weight"], shape, np.float32)
-        _shaped(name, weights[f"{name}.bias"], shape[:1], np.float32)
+        shaped(name, weights[f"{name}.weight"], shape, np.float32)
+        shaped(name, weights[f"{name}.bias"], shape[:1], np.float32)
 
 
-def _shaped(name: str, value: np.ndarray, shape: tuple[int, ...], dtype: type) -> None:
-    _require(value.shape == shape and value.dtype == dtype, name)
-    _require(value.dtype.kind != "f" or bool(np.isfinite(value).all()), name)
+def shaped(name: str, value: np.ndarray, shape: tuple[int, ...], dtype: type) -> None:
+    require(value.shape == shape and value.dtype == dtype, name)
+    require(value.dtype.kind != "f" or bool(np.isfinite(value).all()), name)
 
 
-def _require(condition: bool, name: str) -> None:
+def require(condition: bool, name: str) -> None:
     if not condition:
         raise ValueError(f"wrong {name}")

@@ -20,7 +20,7 @@ from spikeplace.core.files import PathLike, as_path, replacing
 from spikeplace.core.presets import COUNTS, EDGES, method_of
 from spikeplace.core.settings import Preset
 from spikeplace.core.site import Calibration, Codebook, Index, MappedTrip, Places, SiteData
-from spikeplace.io import format1
+from spikeplace.io import format1, mapgeometry
 from spikeplace.io.mapcheck import check_map
 
 FORMAT_VERSION = 2
@@ -33,6 +33,8 @@ def save_map(site: SiteData, path: PathLike) -> None:
     tensors = {"hot": site.hot} | _named("weights", site.weights) | _named("places", site.places._asdict())
     for name, index in indexes.items():
         tensors |= _named(name, index.codebook.arrays | {key: getattr(index, key) for key in _CODES})
+    geometry, keyframes = mapgeometry.pack(site.geometry) if site.geometry else (None, {})
+    tensors |= _named("keyframes", keyframes)
     tensors = {name: np.asarray(value, order="C") for name, value in tensors.items()}
     settings = {
         "preset": asdict(site.preset),
@@ -42,6 +44,8 @@ def save_map(site: SiteData, path: PathLike) -> None:
         "trained_on": site.trained_on,
         "metric": site.metric,
         "trips": [trip._asdict() for trip in site.trips],
+        "geometry": geometry,
+        "places_only": site.places_only,
         "coders": {name: index.codebook.coder for name, index in indexes.items()},
         "calibration": {name: index.calibration._asdict() for name, index in indexes.items()},
     }
@@ -117,6 +121,9 @@ def _site(settings: dict[str, Any], tensors: dict[str, np.ndarray]) -> SiteData:
         places=Places(**_part("places", tensors)),
         index=index(_own_index(preset)),
         counts_index=index("counts"),
+        geometry=settings["geometry"]
+        and mapgeometry.unpack(settings["geometry"], _part("keyframes", tensors), len(tensors["places/t"])),
+        places_only=str(settings["places_only"]),
         edges_index=index("edges") if "edges" in settings["coders"] else None,
     )
 

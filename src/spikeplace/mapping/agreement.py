@@ -86,7 +86,7 @@ def _check_kinds(trips: Sequence[Trip], binning: Binning, site: SiteData | None)
 
 def _compare(trip: Trip, site: SiteData, name: str) -> None:
     assert trip.poses is not None
-    fixes = Localizer(site, matcher="filter").run(trip.recording)
+    fixes = Localizer(site, matcher="filter", lens=site.geometry and trip.recording.lens).run(trip.recording)
     known = [
         (fix.t, fix.x, fix.y, fix.yaw) for fix in fixes if fix.status == "known" and fix.room == trip.room
     ]

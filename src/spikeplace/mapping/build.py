@@ -1,16 +1,19 @@
 """Putting trips on a map, with an encoder that is already trained."""
 
+import logging
 from dataclasses import replace
 
 import numpy as np
 
 from spikeplace.core.cells import Cells
+from spikeplace.core.geometry import Geometry
 from spikeplace.core.presets import COUNTS, EDGES, PRESETS, method_of
 from spikeplace.core.progress import progress
 from spikeplace.core.samples import Encoding
 from spikeplace.core.settings import Preset
 from spikeplace.core.site import Calibration, Index, MappedTrip, Places, SiteData
 from spikeplace.mapping.calibration import calibrate, stricter
+from spikeplace.mapping.geometry.build import EdgeImages, NoGeometryError, build_geometry, merged
 from spikeplace.mapping.trips import TripSamples, fingerprint
 from spikeplace.runtime.encoders import Weights, make_encoder
 from spikeplace.runtime.encoders.counts import encode_counts
@@ -19,6 +22,8 @@ from spikeplace.runtime.places import route
 from spikeplace.runtime.places.codes import fit_codebook, stored
 
 UNCALIBRATED = Calibration(1.0, 1.0, 0.0, 0.0, 0.0, ())
+
+log = logging.getLogger(__name__)
 
 
 def new_map(
@@ -32,7 +37,9 @@ def new_map(
     trips = _trips(samples)
     trained_on = trained_on or tuple(trip.fingerprint for trip in trips)
     places = _linked(samples.places, trips)
-    encodings, counts, edges = _encode(preset, weights, samples)
+    images = EdgeImages(samples)
+    encodings, counts, edges = _encode(preset, weights, samples, images)
+    geometry, places_only = _geometry(samples, images, route.rooms(places, trips))
     coder = method_of(preset).coder
     latents = (preset.network.place_latents or preset.network.latents) if preset.network else 0
     if coder == "edges" and not any(trip.fingerprint in trained_on for trip in trips):
@@ -61,6 +68,8 @@ def new_map(
         index=own or index(coder, encodings, latents),
         counts_index=counts_index,
         edges_index=edges_index,
+        geometry=geometry,
+        places_only=places_only,
     )
 
 
@@ -73,7 +82,12 @@ def append(site: SiteData, samples: TripSamples) -> SiteData:
     )
     joined = [np.concatenate(pair) for pair in zip(site.places[:-1], added[:-1], strict=True)]
     places = _linked(Places._make([*joined, added.links]), trips)
-    encodings, counts, edges = _encode(site.preset, site.weights, samples)
+    images = EdgeImages(samples)
+    encodings, counts, edges = _encode(site.preset, site.weights, samples, images)
+    if site.geometry:
+        room, first_place = route.rooms(places, trips), len(site.places.t)
+        if more := _geometry(samples, images, room[first_place:], site.geometry)[0]:
+            site = replace(site, geometry=merged(site.geometry, more, first_place, room))
 
     def grown(old: Index, encodings: list[Encoding]) -> Index:
         codes, scales, lengths = map(
@@ -89,6 +103,24 @@ def append(site: SiteData, samples: TripSamples) -> SiteData:
     )
 
 
+def _geometry(
+    samples: TripSamples, images: EdgeImages, room: np.ndarray, like: Geometry | None = None
+) -> tuple[Geometry | None, str]:
+    """The geometry of these samples, or why they have none."""
+    try:
+        geometry = build_geometry(samples, images, room, like)
+    except NoGeometryError as cause:
+        if like:
+            log.warning("the new trips get no landmarks, so no pose is measured along them: %s", cause)
+        else:
+            log.info("this map recognises places only, and measures no pose: %s", cause)
+        return None, str(cause)
+    log.info(
+        "%d landmarks, through a lens %.0f degrees wide", len(geometry.keyframes.rays), geometry.lens.fov_deg
+    )
+    return geometry, ""
+
+
 def _trips(samples: TripSamples) -> tuple[MappedTrip, ...]:
     recordings = [(trip.recording, trip.room) for trip in samples.trips]
     return tuple(MappedTrip("/".join(r.path.parts[-2:]), room, fingerprint(r)) for r, room in recordings)
@@ -98,7 +130,9 @@ def _linked(places: Places, trips: tuple[MappedTrip, ...]) -> Places:
     return places._replace(links=route.link(places, route.rooms(places, trips)))
 
 
-def _encode(preset: Preset, weights: Weights, samples: TripSamples) -> list[list[Encoding]]:
+def _encode(
+    preset: Preset, weights: Weights, samples: TripSamples, images: EdgeImages
+) -> list[list[Encoding]]:
     """Every sample's encoding by the preset, by `counts`, and by `edges` if it has the pixels for that."""
     encoders = [make_encoder(preset, weights), encode_counts]
     if preset.binning.size >= PRESETS["edges"].binning.size or method_of(preset) == EDGES:
@@ -109,5 +143,6 @@ def _encode(preset: Preset, weights: Weights, samples: TripSamples) -> list[list
         for done, sample in enumerate(samples, 1):
             for encoder, made in zip(encoders, encodings, strict=False):
                 made.append(encoder(sample))
+            images.add(sample)
             report(done)
     return encodings

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence, Set, ValuesView
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, TypedDict, Unpack
 
@@ -11,10 +11,12 @@ import numpy as np
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.events import Recording
 from spikeplace.core.files import PathLike
+from spikeplace.core.lens import Lens
 from spikeplace.core.poses import Poses
 from spikeplace.core.settings import Binning
 from spikeplace.core.site import SiteData
 from spikeplace.io.events.recordings import read
+from spikeplace.io.lens import read_optics
 from spikeplace.io.poses import read_poses
 from spikeplace.io.poses.faults import frame_changes, without_lost
 from spikeplace.mapping.clock import clock_offset, span_s
@@ -31,6 +33,7 @@ class Options(TypedDict, total=False):
     camera: str | int | None
     time_unit: str | None
     frame_ms: float | None
+    lens: PathLike | Lens | None
     pose_rate: float | None
     pose_unit: str | None
     pose_time_unit: str | None
@@ -55,7 +58,7 @@ def open_recording(
     if unknown := options.keys() - Options.__annotations__:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     site, binning = (reader, reader.preset.binning) if isinstance(reader, SiteData) else (None, reader)
-    return read(
+    recording = read(
         source,
         sensor=options.get("sensor"),
         camera=options.get("camera"),
@@ -65,6 +68,8 @@ def open_recording(
         default_sensor=site.sensor if site else None,
         default_frame_us=site.frame_us if site else None,
     )
+    lens = options.get("lens")
+    return recording if lens is None else replace(recording, lens=read_optics(lens, recording.sensor))
 
 
 def poses_as_written(source: PosesLike, odometry: bool = False, **options: Unpack[Options]) -> Poses:

@@ -67,7 +67,12 @@ class Site(SiteData):
         recording = open_recording(recording, self, **options)
         wheels = None if odometry is None else open_poses(odometry, recording, odometry=True, **options)
         localizer = Localizer(
-            self, matcher=matcher, sequence=sequence, sensor=recording.sensor, odometry=wheels
+            self,
+            matcher=matcher,
+            sequence=sequence,
+            sensor=recording.sensor,
+            odometry=wheels,
+            lens=recording.lens,
         )
         return localizer.run(recording, threads)
 

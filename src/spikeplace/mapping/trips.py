@@ -16,6 +16,7 @@ from spikeplace.mapping.inputs import Trip
 from spikeplace.runtime.binning import Binner
 from spikeplace.runtime.binning.hot_pixels import PixelCounter
 from spikeplace.runtime.binning.windows import windows
+from spikeplace.runtime.geometry.edges import pooling
 
 log = logging.getLogger(__name__)
 
@@ -91,7 +92,7 @@ class TripSamples:
         return len(self.places.t)
 
     def __iter__(self) -> Iterator[Sample]:
-        binner = Binner(self.binning, self.sensor, self.hot)
+        binner = Binner(self.binning, self.sensor, self.hot, pooling(self.sensor))
         for trip, kept in zip(self.trips, self._kept, strict=True):
             for keep, window in zip(kept, windows(trip.recording, self.binning.sample_us), strict=True):
                 if keep:

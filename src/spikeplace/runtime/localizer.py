@@ -7,21 +7,29 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.events import Packet, Recording, Sensor
 from spikeplace.core.files import PathLike
+from spikeplace.core.lens import Lens, Optics
 from spikeplace.core.poses import Poses
 from spikeplace.core.samples import Encoding, Fix, Sample
 from spikeplace.core.settings import MatcherName
 from spikeplace.core.site import SiteData
+from spikeplace.io.lens import read_optics
 from spikeplace.io.mapfile import load_map
 from spikeplace.io.poses import read_poses
 from spikeplace.runtime.binning import Binner
 from spikeplace.runtime.binning.windows import Window, Windower, windows
 from spikeplace.runtime.encoders import make_encoder
-from spikeplace.runtime.odometry import Odometer
+from spikeplace.runtime.geometry.patches import Canvas
+from spikeplace.runtime.geometry.tracker import PoseTracker
+from spikeplace.runtime.geometry.view import make_viewer
+from spikeplace.runtime.odometry import Motion, Odometer
 from spikeplace.runtime.odometry_check import OdometryCheck
 from spikeplace.runtime.places.codes import Code, make_coder
+from spikeplace.runtime.places.filter import PlaceFilter
 from spikeplace.runtime.places.matcher import make_matcher
 from spikeplace.runtime.places.route import usual_step
 from spikeplace.runtime.threads import Mapper, in_threads
@@ -29,6 +37,7 @@ from spikeplace.runtime.threads import Mapper, in_threads
 log = logging.getLogger(__name__)
 
 PAPER_SEQUENCE = 5
+CANDIDATES = 2  # places at which a lost tracker looks, each sample
 
 
 class Observation(NamedTuple):
@@ -43,9 +52,9 @@ class Localizer:
     """Packets of events in, a fix for every sample out, however the stream is cut into packets.
 
     `matcher` is "filter" or "sequence", by default the preset's own; giving `sequence`, its length,
-    chooses the second. `sensor` is the camera's size where it is not the map's. `odometry` is a recorded
-    trip's, on the camera's clock, in place of `push_odometry`. `observer` is called with each sample's
-    `Observation`.
+    chooses the second. `sensor` is the camera's size where it is not the map's, and `lens` its calibration.
+    `odometry` is a recorded trip's, on the camera's clock, in place of `push_odometry`. `observer` is called
+    with each sample's `Observation`.
     """
 
     def __init__(
@@ -56,25 +65,32 @@ class Localizer:
         sequence: int | None = None,
         sensor: str | tuple[int, int] | None = None,
         odometry: PathLike | Poses | None = None,
+        lens: PathLike | Lens | Optics | None = None,
         observer: Callable[[Observation], None] | None = None,
     ) -> None:
         self.site = site = site if isinstance(site, SiteData) else load_map(site)
-        self.sensor = Sensor.parse(sensor) if sensor else site.sensor
+        given = Sensor.parse(sensor) if sensor else None
+        optics = None if lens is None else read_optics(lens, given)
+        self.sensor = optics.lens.sensor if optics else given or site.sensor
         self.matcher = matcher or ("sequence" if sequence is not None else site.preset.matcher)
         if self.matcher not in ("filter", "sequence"):
             raise SpikeplaceError(f"there is no matcher {matcher!r}; choose filter or sequence")
         if self.matcher == "filter" and sequence is not None:
             raise SpikeplaceError("--sequence belongs to --matcher sequence; leave out one of the two")
-        if self.sensor != site.sensor:
+        self._viewer = make_viewer(site, self.sensor, optics) if self.matcher == "filter" else None
+        if optics and not self._viewer:
+            raise SpikeplaceError("--lens needs --matcher filter and a map with landmarks; leave it out")
+        if self.sensor != site.sensor and not optics:
             log.warning(
-                "the map was made with a %s sensor, and this one is %s: expect no match",
+                "the map was made with a %s sensor, and this one is %s: expect no match without --lens",
                 site.sensor,
                 self.sensor,
             )
         self.sequence = PAPER_SEQUENCE if sequence is None and self.matcher == "sequence" else sequence
         self._observer = observer
+        hot = site.hot if self.sensor == site.sensor and not optics else None
         self._binner = Binner(
-            site.preset.binning, self.sensor, site.hot if self.sensor == site.sensor else None
+            site.preset.binning, self.sensor, hot, self._viewer.panorama.pool if self._viewer else 0
         )
         self._encoder = make_encoder(site.preset, site.weights)
         self._coder = make_coder(site.index.codebook)
@@ -114,7 +130,7 @@ class Localizer:
         threads = threads or min(os.cpu_count() or 1, 4)
         own = copy.copy(self)  # takes the odometry that was pushed, and leaves nothing behind if abandoned
         self._begin()
-        own._matcher = make_matcher(self.site, self.sequence)
+        own._forget()
         each = map if threads == 1 else partial(in_threads, threads=threads)
         return own._all_fixes(windows(recording, self.site.preset.binning.sample_us), each)
 
@@ -124,12 +140,16 @@ class Localizer:
 
     def _begin(self) -> None:
         self._windower = Windower(self.site.preset.binning.sample_us, self.sensor)
-        self._matcher = make_matcher(self.site, self.sequence)
+        self._forget()
         if self._wheels is not None:
             self._needs_metres()
         step_m = usual_step(self.site.places)
         period_s = self.site.preset.binning.period_s(self.site.frame_us)
         self._odometer, self._check = Odometer(step_m / period_s, self._wheels), OdometryCheck(step_m)
+
+    def _forget(self) -> None:
+        self._matcher = make_matcher(self.site, self.sequence)
+        self._tracker = PoseTracker(self.site, self._viewer) if self._viewer else None
 
     def _needs_metres(self) -> None:
         if not self.site.metric or self.matcher != "filter":
@@ -138,17 +158,38 @@ class Localizer:
     def _fixes(self, windows: Iterable[Window], each: Mapper = map) -> Iterator[Fix]:
         """The whole way from events to a pose. `each` may look at several windows at once."""
 
-        def look(window: Window) -> Observation:
+        def look(window: Window) -> tuple[Sample, Canvas | None, Observation | None]:
             sample = self._binner(window)
-            if not len(sample.entries):
-                return Observation(sample, None, None)
-            encoding = self._encoder(sample)
-            return Observation(sample, encoding, self._coder.code(encoding))
+            image = self._viewer.image(sample) if self._viewer else None
+            # While landmarks hold the pose, nothing needs to be recognised.
+            return sample, image, self._describe(sample) if self._observer or not self._viewer else None
 
-        for seen in each(look, windows):
-            if self._observer:
+        for sample, image, seen in each(look, windows):
+            if self._observer and seen:
                 self._observer(seen)
-            motion = self._check.passed(self._odometer.motion(seen.sample.t), seen.sample.has_signal)
-            for fix in self._matcher.update(seen.sample, seen.code, motion.distance_m if motion else None):
-                self._check.weigh(fix)
-                yield fix
+            motion = self._odometer.motion(sample.t)
+            if self._tracker:
+                yield self._tracker.update(
+                    sample, image, motion, partial(self._recognise, sample, motion, seen)
+                )
+            else:
+                yield from self._match(sample, motion, seen)
+
+    def _describe(self, sample: Sample) -> Observation:
+        encoding = self._encoder(sample) if len(sample.entries) else None
+        return Observation(sample, encoding, encoding and self._coder.code(encoding))
+
+    def _match(self, sample: Sample, motion: Motion | None, seen: Observation | None) -> list[Fix]:
+        motion, code = self._check.passed(motion, sample.has_signal), (seen or self._describe(sample)).code
+        fixes = self._matcher.update(sample, code, motion.distance_m if motion else None)
+        for fix in fixes:
+            self._check.weigh(fix)
+        return fixes
+
+    def _recognise(
+        self, sample: Sample, motion: Motion | None, seen: Observation | None, afresh: bool
+    ) -> tuple[Fix, np.ndarray]:
+        assert isinstance(self._matcher, PlaceFilter)
+        if afresh:
+            self._matcher.reset()
+        return self._match(sample, motion, seen)[0], self._matcher.candidates(CANDIDATES)

@@ -14,9 +14,9 @@ from scipy.linalg import solveh_banded
 
 from spikeplace.mapping.geometry.tracks import MAX_VIEWS, Tracks
 from spikeplace.runtime.geometry.patches import kernel
-from spikeplace.runtime.geometry.projection import rotation
+from spikeplace.runtime.geometry.projection import CAMERA, rotation
 
-CAMERA, LENS = 5, 5
+LENS = 5
 BAND = CAMERA * MAX_VIEWS
 NOISE = 0.4  # pixels, for a sighting of unit information; errors along a track are alike, so it is generous
 
@@ -31,11 +31,15 @@ class Bundle(NamedTuple):
     deviations: np.ndarray  # of the shared values
 
 
-def adjust(tracks: Tracks, cameras: np.ndarray, shared: np.ndarray, prior: Prior, widths: list[float]) -> Bundle:
+def adjust(
+    tracks: Tracks, cameras: np.ndarray, shared: np.ndarray, prior: Prior, widths: list[float]
+) -> Bundle:
     """One Gauss-Newton step for each width, in pixels, beyond which a sighting counts as an outlier."""
     size, covariance = cameras.size, np.zeros((len(shared),) * 2)
     for width in widths:
-        band, border, corner = _equations(tracks, cameras, shared[:LENS], triangulate(tracks, cameras, shared, width), width)
+        band, border, corner = _equations(
+            tracks, cameras, shared[:LENS], triangulate(tracks, cameras, shared, width), width
+        )
         residuals, jacobian = prior(cameras, shared)
         jacobian = sparse.hstack([jacobian, residuals[:, None]], format="csr")
         normal = (jacobian.T @ jacobian).tocsr()
@@ -108,7 +112,11 @@ def _sighting(
         hy = r[1, 0] * gx + r[1, 1] * gy + r[1, 2] * gz
         hz = r[2, 0] * gx + r[2, 1] * gy + r[2, 2] * gz
         out = rows[row]
-        out[0], out[1], out[2] = ce * (hy * ca - hx * sa), hz * ce - se * (hx * ca + hy * sa), hx * bx + hy * by
+        out[0], out[1], out[2] = (
+            ce * (hy * ca - hx * sa),
+            hz * ce - se * (hx * ca + hy * sa),
+            hx * bx + hy * by,
+        )
         out[3], out[4], out[5] = -inverse * hx, -inverse * hy, hx * wy - hy * wx
         out[6] = wz * (hx * yaw_cos + hy * yaw_sin) - hz * (wx * yaw_cos + wy * yaw_sin)
         out[7] = gy * z - gz * y
@@ -142,17 +150,22 @@ def _triangulate(
     rows, normal, root = np.empty((2, 4 + CAMERA + LENS)), np.empty((3, 4)), np.zeros((3, 3))
     for track, point in enumerate(points):
         start, count = tracks.starts[track], tracks.starts[track + 1] - tracks.starts[track]
-        left, up = (lens[1] - tracks.pixels[start, 0]) / lens[0], (lens[2] - tracks.pixels[start, 1]) / lens[0]
+        left, up = (
+            (lens[1] - tracks.pixels[start, 0]) / lens[0],
+            (lens[2] - tracks.pixels[start, 1]) / lens[0],
+        )
         angle = radius = np.hypot(left, up) + 1e-12
         for _ in range(4):
             angle = (angle + radius / max(1 + angle**2 * (lens[3] + angle**2 * lens[4]), 0.5)) / 2
         r, x, aside = rotations[tracks.first[track]], np.cos(angle), np.sin(angle) / radius
-        wx, wy, wz = [r[i, 0] * x + (r[i, 1] * left + r[i, 2] * up) * aside for i in range(3)]
+        wx, wy, wz = r[:, 0] * x + (r[:, 1] * left + r[:, 2] * up) * aside
         point[0], point[1] = np.arctan2(wy, wx), np.arctan2(wz, np.hypot(wx, wy))
         for scale in (100.0, 3.0, 1.0):
             normal[:], point[4], ray = 0, 0, _ray(point)
             for k in range(count):
-                point[4] += _sighting(tracks, track, k, cameras, rotations, lens, ray, scale * width, rows) / count
+                point[4] += (
+                    _sighting(tracks, track, k, cameras, rotations, lens, ray, scale * width, rows) / count
+                )
                 for i in range(3):
                     for j in range(3):
                         normal[i, j] += rows[0, i] * rows[0, j] + rows[1, i] * rows[1, j]
@@ -174,7 +187,11 @@ def _equations(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The normal equations without the points: among cameras as a band, with the lens, and of the lens."""
     extra, rotations = LENS + 1, _rotations(cameras)
-    band, border, corner = np.zeros((cameras.size, BAND)), np.zeros((cameras.size, extra)), np.zeros((extra, extra))
+    band, border, corner = (
+        np.zeros((cameras.size, BAND)),
+        np.zeros((cameras.size, extra)),
+        np.zeros((extra, extra)),
+    )
     rows, normal, root = np.empty((2, 4 + CAMERA + LENS)), np.empty((3, 3)), np.zeros((3, 3))
     coupling = np.empty((3, BAND + extra))  # of the point with its cameras, the lens and the residuals
     for track, point in enumerate(points):
@@ -211,7 +228,9 @@ def _equations(
                 border[base + i, j] -= u[i] * u[size + j] + v[i] * v[size + j] + w[i] * w[size + j]
         for i in range(extra):
             for j in range(i, extra):
-                corner[i, j] -= u[size + i] * u[size + j] + v[size + i] * v[size + j] + w[size + i] * w[size + j]
+                corner[i, j] -= (
+                    u[size + i] * u[size + j] + v[size + i] * v[size + j] + w[size + i] * w[size + j]
+                )
     for i in range(extra):
         corner[i:, i] = corner[i, i:]
     return band, border, corner

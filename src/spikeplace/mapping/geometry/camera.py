@@ -45,7 +45,9 @@ def calibrate(
     bundle = adjust(tracks, bundle.cameras, bundle.shared, prior, [0.5, 0.5])
     shared = bundle.shared
     f, cx, cy, k1, k2 = shared[:LENS].tolist()
-    found = Lens(sensor, f * pool, f * pool, (cx + 0.5) * pool - 0.5, (cy + 0.5) * pool - 0.5, "fisheye", (k1, k2))
+    found = Lens(
+        sensor, f * pool, f * pool, (cx + 0.5) * pool - 0.5, (cy + 0.5) * pool - 0.5, "fisheye", (k1, k2)
+    )
     offset = complex(*shared[OFFSET]) * np.exp(1j * shared[ATTITUDE][0])
     mount = Mount(float(offset.real), float(offset.imag), *shared[ATTITUDE].tolist())
     return Rig(bundle, lens or found, mount, bool(bundle.deviations[0] < MAX_FOCAL_DOUBT * f), prior.noise)
@@ -59,15 +61,21 @@ def _straightened(tracks: Tracks, lens: Lens, pool: int, shared: np.ndarray) -> 
     return tracks._replace(pixels=pixels).take(unseen == 0)
 
 
-def _first_guess(tracks: Tracks, body: np.ndarray, guess: np.ndarray, focals: np.ndarray | list[float]) -> np.ndarray:
+def _first_guess(
+    tracks: Tracks, body: np.ndarray, guess: np.ndarray, focals: np.ndarray | list[float]
+) -> np.ndarray:
     """Try focal lengths and ways of facing, as the adjustment only improves what is roughly right."""
     few = tracks.take(np.arange(len(tracks.first)) % (len(tracks.first) // PROBED_TRACKS + 1) == 0)
 
-    def best(focals: np.ndarray | list[float], yaws: np.ndarray, pitches: np.ndarray, rolls: tuple[float, ...]) -> np.ndarray:
+    def best(
+        focals: np.ndarray | list[float], yaws: np.ndarray, pitches: np.ndarray, rolls: tuple[float, ...]
+    ) -> np.ndarray:
         options = np.tile(guess, (len(focals) * len(yaws) * len(pitches) * len(rolls), 1))
         options[:, [0, *range(ATTITUDE.start, ATTITUDE.stop)]] = list(product(focals, yaws, pitches, rolls))
         return min(options, key=lambda o: triangulate(few, camera_over(body, o), o, 2.0)[:, 4].mean())
 
     first = best(focals, np.arange(-1, 3) * np.pi / 2, np.zeros(1), (0, np.pi))
     yaw, _, roll = first[ATTITUDE]
-    return best([first[0]], yaw + np.radians(np.arange(-45, 46, 15)), np.radians(np.arange(-45, 46, 15)), (roll,))
+    return best(
+        [first[0]], yaw + np.radians(np.arange(-45, 46, 15)), np.radians(np.arange(-45, 46, 15)), (roll,)
+    )

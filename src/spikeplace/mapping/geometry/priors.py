@@ -6,7 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from spikeplace.core.poses import wrapped
-from spikeplace.mapping.geometry.bundle import CAMERA, LENS
+from spikeplace.mapping.geometry.bundle import LENS
+from spikeplace.runtime.geometry.projection import CAMERA
 
 OFFSET, ATTITUDE, CLOCK = slice(LENS, LENS + 2), slice(LENS + 2, LENS + 5), LENS + 5
 """Shared values after the lens: where the camera is from the body, along and left of the way that it looks;
@@ -79,5 +80,7 @@ class PosePrior:
 
 def jacobian(terms: list[tuple], weights: np.ndarray) -> sparse.csr_array:
     """From (rows, columns, derivatives), each an array or one number for all, and a weight for each row."""
-    rows, columns, values = map(np.concatenate, zip(*(np.broadcast_arrays(*term) for term in terms), strict=True))
+    rows, columns, values = map(
+        np.concatenate, zip(*(np.broadcast_arrays(*term) for term in terms), strict=True)
+    )
     return sparse.csr_array((values * weights[rows], (rows, columns)))

@@ -66,7 +66,9 @@ def follow(images: Sequence[np.ndarray], stretch: np.ndarray) -> Tracks:
         matches = _advance(image, patches, at + flow)
         alive = (matches[:, 2] > MIN_SCORE) & (age < MAX_VIEWS) & (stretch[sample] == stretch[sample - 1])
         flow = matches[:, :2] - at
-        ids, age, flow, at_view, patches, matches = (a[alive] for a in (ids, age, flow, at_view, patches, matches))
+        ids, age, flow, at_view, patches, matches = (
+            a[alive] for a in (ids, age, flow, at_view, patches, matches)
+        )
         at = matches[:, :2]
         if len(at) and np.median(np.hypot(*(at - at_view).T)) < VIEW_PIXELS and len(at) > alive.size / 2:
             continue

@@ -20,10 +20,12 @@ class Binner:
     """Crops and scales a sensor to the sample's grid, without its hot pixels.
 
     `hot` masks those known from training; any that turns hot later is found sample by sample.
-    With `pool`, samples of events also get the counts of each `pool` x `pool` pixels, for geometry.
+    With `pool`, samples also get the counts of each `pool` x `pool` pixels, for geometry.
     """
 
-    def __init__(self, binning: Binning, sensor: Sensor, hot: np.ndarray | None = None, pool: int = 0) -> None:
+    def __init__(
+        self, binning: Binning, sensor: Sensor, hot: np.ndarray | None = None, pool: int = 0
+    ) -> None:
         self.binning, self.sensor, self._pool = binning, sensor, pool
         self._hot = np.flatnonzero(hot) if hot is not None else np.empty(0, np.int64)
         side = min(sensor)
@@ -41,14 +43,15 @@ class Binner:
         self._per_pixel = (1 / np.outer(*pixels)).astype(np.float32)
 
     def __call__(self, window: Window) -> Sample:
-        pooled = None
         if isinstance(window.data, Frame):
-            entries, events = self._bin_frame(window.data.pixels)
+            counts = self._frame_counts(window.data.pixels)
+            # A frame has neither time nor polarity: it is spread evenly over both.
+            entries = _spread(self._down @ counts @ self._across.T, self.binning.steps)
+            events = round(float(counts.sum()))
         else:
             counts = np.zeros(self.sensor[::-1], np.int32)
             add_counts(window.data, counts)
             self._mask(counts)
-            pooled = _pooled(counts, self._pool) if self._pool else None
             steps = (window.start_us, window.period_us, self.binning.steps)
             entries, events = _bin_events(
                 window.data, counts, self._rows, self._columns, self._per_pixel, *steps
@@ -56,14 +59,14 @@ class Binner:
         image = _image(entries, self.binning.size, min(self.binning.size, IMAGE_SIZE))
         scene = self.binning.size < MIN_SCENE_SIZE or _structure(image) > MIN_STRUCTURE
         t = (window.start_us + window.period_us / 2) / 1e6
+        pooled = _pooled(counts, self._pool) if self._pool else None
         return Sample(t, entries, image, events, len(entries) > 0 and scene, window.restarted, pooled)
 
     def _mask(self, counts: np.ndarray) -> None:
         counts.ravel()[self._hot] = 0
         clear_hot(counts, MIN_EVENTS)
 
-    def _bin_frame(self, pixels: np.ndarray) -> tuple[np.ndarray, int]:
-        """A frame has neither time nor polarity: it is spread evenly over both."""
+    def _frame_counts(self, pixels: np.ndarray) -> np.ndarray:
         if pixels.shape != self.sensor[::-1]:
             raise SpikeplaceError(
                 f"a frame is {Sensor(*pixels.shape[::-1])} where the sensor is {self.sensor}"
@@ -71,7 +74,7 @@ class Binner:
         counts = np.array(pixels, np.float32, order="C")
         if not self.binning.pictures:
             self._mask(counts)
-        return _spread(self._down @ counts @ self._across.T, self.binning.steps), round(float(counts.sum()))
+        return counts
 
 
 def _cell_of_pixel(pixels: int, span: int, size: int) -> np.ndarray:
@@ -114,7 +117,7 @@ def _bin_events(
 @njit(cache=True, nogil=True)
 def _pooled(counts: np.ndarray, pool: int) -> np.ndarray:
     out = np.zeros((counts.shape[0] // pool, counts.shape[1] // pool), np.float32)
-    band = np.empty(counts.shape[1], np.int32)
+    band = np.empty(counts.shape[1], counts.dtype)
     for y, target in enumerate(out):
         band[:] = 0
         for row in counts[y * pool : (y + 1) * pool]:

@@ -7,6 +7,7 @@ import numpy as np
 from spikeplace.core.events import Sensor
 from spikeplace.core.lens import Lens, Mount
 from spikeplace.runtime.geometry.patches import Canvas, canvas, kernel
+from spikeplace.runtime.geometry.projection import Grid
 from spikeplace.runtime.kernels.images import band_pass, blur
 
 PIXELS = 11_000  # of an edge image, roughly
@@ -29,10 +30,13 @@ def edge_image(counts: np.ndarray) -> np.ndarray:
 
 
 class Panorama:
-    """Resamples a camera's edge images. Columns run to the right and rows down, `step` radians apart."""
+    """Resamples a camera's edge images. Columns run to the right and rows down, `step` radians apart.
 
-    def __init__(self, lens: Lens, mount: Mount, step: float) -> None:
-        self.step, self.pool = step, max(round(step * (lens.fx + lens.fy) / 2), 1)
+    `pool` is that of the edge images: by default what makes their pixels nearest to a step in size.
+    """
+
+    def __init__(self, lens: Lens, mount: Mount, step: float, pool: int = 0) -> None:
+        self.pool = pool or max(round(step * (lens.fx + lens.fy) / 2), 1)
         width, height = (side // self.pool for side in lens.sensor)
         half_x, half_y = int(MAX_AZIMUTH / step), int(MAX_ELEVATION / step)
         row, column = np.mgrid[-half_y : half_y + 1, -half_x : half_x + 1]
@@ -44,7 +48,7 @@ class Panorama:
         inside[half_y, half_x] |= not inside.any()  # a camera that looks straight up has an empty panorama
         rows, columns = np.nonzero(inside)
         box = np.s_[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
-        self.ahead = (float(half_x - columns.min()), float(half_y - rows.min()))  # column and row
+        self.grid = Grid(float(half_x - columns.min()), float(half_y - rows.min()), step)
         self.seen = (depth[box] >= BORDER).astype(np.float32)
         x, y = (np.where(depth > 0, axis, 0)[box] for axis in (x, y))
         self._source = (y.astype(int) * width + x.astype(int)).astype(np.uint32)
@@ -54,7 +58,7 @@ class Panorama:
 
     @property
     def width_rad(self) -> float:
-        return self.step * self.seen.shape[1]
+        return self.grid.step * self.seen.shape[1]
 
     def __call__(self, edges: np.ndarray) -> Canvas:
         return canvas(_resample(edges, self._source, self._shares), self.seen)
@@ -68,5 +72,7 @@ def _resample(edges: np.ndarray, source: np.ndarray, shares: np.ndarray) -> np.n
         for x in range(source.shape[1]):
             at = source[y, x]
             upper = shares[0, y, x] * pixels[at] + shares[1, y, x] * pixels[at + one]
-            out[y, x] = upper + shares[2, y, x] * pixels[at + below] + shares[3, y, x] * pixels[at + below + one]
+            out[y, x] = (
+                upper + shares[2, y, x] * pixels[at + below] + shares[3, y, x] * pixels[at + below + one]
+            )
     return out

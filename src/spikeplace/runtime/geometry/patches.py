@@ -14,6 +14,7 @@ MARGIN_X, MARGIN_Y = LANES + HALF, ROWS + HALF
 WEAK = PATCH**2 / 9  # a patch with less energy than this is mostly noise, and scores low
 ROUNDNESS = 0.12  # the share of a peak's curvature that noise lends even a straight edge along its length
 
+# No list comprehensions in kernels: with one, Numba drops writes to the rows that a loop yields.
 kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 
 
@@ -56,6 +57,14 @@ def is_seen(image: Canvas, column: float, row: float) -> bool:
 
 
 @kernel
+def are_seen(image: Canvas, pixels: np.ndarray) -> np.ndarray:
+    seen = np.empty(len(pixels), np.bool_)
+    for i in range(len(pixels)):
+        seen[i] = is_seen(image, pixels[i, 0], pixels[i, 1])
+    return seen
+
+
+@kernel
 def cut(image: Canvas, column: int, row: int) -> np.ndarray:
     """The patch around a pixel, as a vector of length 127 in 8 bits."""
     x, y = column + MARGIN_X, row + MARGIN_Y
@@ -64,13 +73,13 @@ def cut(image: Canvas, column: int, row: int) -> np.ndarray:
 
 
 @kernel
-def correlate(image: Canvas, patch: np.ndarray, left: int, top: int, scores: np.ndarray) -> None:
-    """Fill scores [ROWS, LANES] with the patch's cosine at each pixel of the window from (left, top)."""
+def correlate(image: Canvas, patch: np.ndarray, left: int, top: int, scores: np.ndarray) -> bool:
+    """Fill scores [ROWS, LANES] with the patch's cosines in the window from (left, top), if any is seen."""
     height, pitch = image.edges.shape
     x, y = left + MARGIN_X, top + MARGIN_Y
     if not (HALF <= x <= pitch - LANES - HALF and HALF <= y <= height - ROWS - HALF):
         scores[:] = 0
-        return
+        return False
     edges, zero = image.edges, splat(0)
     for row in range(0, ROWS, 4):  # four sums at once keep the processor's multipliers busy
         a, b, c, d = zero, zero, zero, zero
@@ -79,12 +88,16 @@ def correlate(image: Canvas, patch: np.ndarray, left: int, top: int, scores: np.
                 at = (y + row + dy - HALF) * pitch + x + dx - HALF
                 weight = splat(np.float32(patch[dy * PATCH + dx]) * np.float32(1 / 127))
                 a, b = fma(weight, load(edges, at), a), fma(weight, load(edges, at + pitch), b)
-                c, d = fma(weight, load(edges, at + 2 * pitch), c), fma(weight, load(edges, at + 3 * pitch), d)
+                c, d = (
+                    fma(weight, load(edges, at + 2 * pitch), c),
+                    fma(weight, load(edges, at + 3 * pitch), d),
+                )
         at = (y + row) * pitch + x
         store(scores, row * LANES, fma(a, load(image.gain, at), zero))
         store(scores, (row + 1) * LANES, fma(b, load(image.gain, at + pitch), zero))
         store(scores, (row + 2) * LANES, fma(c, load(image.gain, at + 2 * pitch), zero))
         store(scores, (row + 3) * LANES, fma(d, load(image.gain, at + 3 * pitch), zero))
+    return True
 
 
 @kernel
@@ -121,12 +134,20 @@ def peak(scores: np.ndarray, column: float, row: float, radius: int, match: np.n
     near_x, near_y = int(np.floor(column + 0.5)), int(np.floor(row + 0.5))
     for j in range(max(near_y - radius, 1), min(near_y + radius + 1, ROWS - 1)):
         for i in range(max(near_x - radius, 1), min(near_x + radius + 1, LANES - 1)):
-            score = scores[np.uint32(j), np.uint32(i)] - np.float32(0.02 * ((i - column) ** 2 + (j - row) ** 2))
+            score = scores[np.uint32(j), np.uint32(i)] - np.float32(
+                0.02 * ((i - column) ** 2 + (j - row) ** 2)
+            )
             if score > best:
                 best, x, y = score, i, j
     if best == 0:
         return
-    top, left, right, up, down = scores[y, x], scores[y, x - 1], scores[y, x + 1], scores[y - 1, x], scores[y + 1, x]
+    top, left, right, up, down = (
+        scores[y, x],
+        scores[y, x - 1],
+        scores[y, x + 1],
+        scores[y - 1, x],
+        scores[y + 1, x],
+    )
     if left == 0 or right == 0 or up == 0 or down == 0:  # at the border of what is seen
         return
     xx, yy = 2 * top - left - right, 2 * top - up - down

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from spikeplace.core.poses import wrapped
 from spikeplace.core.site import MappedTrip, Places
 
 LINKS = 3
@@ -52,3 +53,18 @@ def link(places: Places, room: np.ndarray) -> np.ndarray:
             taken = near[np.arange(len(own)), free.argmax(axis=1)]
             links[own, column] = np.where(free.any(axis=1), taken, -1)
     return links
+
+
+def nearest_on_stretch(places: Places, middle: int, x: float, y: float) -> int:
+    """The place nearest to a position, of those that were driven shortly before or after `middle`."""
+    near = slice(max(middle - NEIGHBOURS, 0), middle + NEIGHBOURS)
+    distance = np.hypot(places.xy[near, 0] - x, places.xy[near, 1] - y)
+    return near.start + int(
+        np.where(places.stretch[near] == places.stretch[middle], distance, np.inf).argmin()
+    )
+
+
+def bends(places: Places) -> np.ndarray:
+    """By how many radians a metre the route turns to the left after each place."""
+    turns = np.where(np.diff(places.stretch) == 0, wrapped(np.diff(places.yaw)), 0)
+    return np.r_[turns, 0] / steps(places)

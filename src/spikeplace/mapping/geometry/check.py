@@ -1,0 +1,50 @@
+"""Localizing the mapped trips on their own landmarks, to learn what a measurement is worth."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from spikeplace.core.geometry import Fit
+from spikeplace.runtime.geometry.view import KEYFRAMES, Viewer
+
+PROBES, MIRRORED_PROBES = 200, 50
+ELLIPSE_90 = 4.6  # the squared Mahalanobis distance that holds 90%, in two dimensions
+MIN_CONTRAST = 1.8  # of a true pose's support over chance's
+MAX_ERROR = 0.2  # spacings
+MIN_SHARE = 0.7
+
+
+def fit_on(
+    viewer: Viewer, images: Sequence[np.ndarray], samples: np.ndarray, cameras: np.ndarray, room: np.ndarray
+) -> Fit | None:
+    """From each view's sample, level camera and room. None if the landmarks do not find those cameras.
+
+    A view is measured without the keyframe that is nearest to it, which shares most of its tracks.
+    Its mirror image is a scene of the same kind that is not on the map.
+    """
+    geometry, rows, chance = viewer.geometry, [], []
+    for number, view in enumerate(np.unique(np.linspace(0, len(cameras) - 1, PROBES, dtype=int))):
+        edges, camera = images[samples[view]], cameras[view]
+        near = viewer.nearest(room[view], camera, KEYFRAMES + 1)
+        if len(near) < 2:
+            continue
+        found = viewer.measure(viewer.panorama(edges), near[1:], camera, viewer.rough)
+        error, spread = found.camera[:2] - camera[:2], np.linalg.inv(found.information + viewer.rough)
+        distance2 = error @ np.linalg.inv(spread[:2, :2]) @ error
+        rows.append((found.support, np.hypot(*error), distance2 * found.support, found.misfit))
+        if number % (PROBES // MIRRORED_PROBES) == 0:
+            mirrored = viewer.panorama(np.ascontiguousarray(edges[:, ::-1]))
+            others = (near[0] + np.arange(1, 4) * len(viewer.rooms) // 4) % len(viewer.rooms)
+            chance.append(viewer.search(mirrored, others.tolist())[1].support)
+    if not chance:
+        return None
+    support, error_m, weighted, misfit = np.array(rows).T
+    luck = float(np.median(chance))
+    found_again = (support > MIN_CONTRAST * luck) & (error_m < MAX_ERROR * geometry.spacing_m)
+    if luck <= 0 or found_again.mean() < MIN_SHARE:
+        return None
+    usual = float(np.median(support))
+    inflation = float(np.quantile(weighted[found_again], 0.9)) / usual / ELLIPSE_90
+    return geometry.fit._replace(
+        support=usual, chance=luck, misfit=float(np.median(misfit)), inflation=inflation
+    )

@@ -1,0 +1,94 @@
+"""One camera's way of looking at a map's landmarks."""
+
+import cmath
+from functools import lru_cache
+
+import numpy as np
+
+from spikeplace.core.events import Sensor
+from spikeplace.core.geometry import Geometry
+from spikeplace.core.lens import Mount, Optics
+from spikeplace.core.samples import Sample
+from spikeplace.core.site import SiteData
+from spikeplace.runtime.geometry.edges import Panorama, edge_image
+from spikeplace.runtime.geometry.measure import Measurement, measure
+from spikeplace.runtime.geometry.patches import Canvas, kernel
+from spikeplace.runtime.geometry.projection import Landmarks
+from spikeplace.runtime.geometry.start import guess_near
+from spikeplace.runtime.places import route
+
+KEYFRAMES = 3  # whose landmarks are matched at once
+TURN_COST = 0.15  # a keyframe turned by this share of the field of view is as far off as one a spacing away
+SWAY = np.radians(2)
+
+
+class Viewer:
+    """Measures a camera (x, y, yaw, pitch, roll) against landmarks. `rooms` has each keyframe's."""
+
+    def __init__(self, geometry: Geometry, rooms: np.ndarray, panorama: Panorama, mount: Mount) -> None:
+        self.geometry, self.rooms, self.panorama, self.mount = geometry, rooms, panorama, mount
+        spacing_m = geometry.spacing_m
+        self.rough = np.diag(
+            np.array([spacing_m / 2, spacing_m / 2, 0.1, SWAY, SWAY]) ** -2
+        )  # of a first guess
+        self._scales = np.array([spacing_m, TURN_COST * self.panorama.width_rad])
+        self._landmarks = lru_cache(16)(lambda chosen: Landmarks.of(geometry.keyframes, np.array(chosen)))
+
+    def image(self, sample: Sample) -> Canvas | None:
+        return (
+            self.panorama(edge_image(sample.counts))
+            if sample.has_signal and sample.counts is not None
+            else None
+        )
+
+    def nearest(self, room: int, camera: np.ndarray, count: int = KEYFRAMES) -> np.ndarray:
+        """The keyframes of a room that show most nearly what this camera does, best first."""
+        return _nearest(self.geometry.keyframes.camera, self.rooms, room, camera, self._scales, count)
+
+    def measure(
+        self, image: Canvas, keyframes: np.ndarray, guess: np.ndarray, prior: np.ndarray
+    ) -> Measurement:
+        return measure(
+            image, self.panorama.grid, self._landmarks(tuple(sorted(keyframes.tolist()))), guess, prior
+        )
+
+    def search(self, image: Canvas, keyframes: list[int]) -> tuple[int, Measurement]:
+        """The room and the camera that fit best, of all those near any of these keyframes."""
+        geometry, guesses = self.geometry, []
+        for keyframe in keyframes:
+            camera = geometry.keyframes.camera[keyframe]
+            along = cmath.rect(geometry.spacing_m, camera[2] - geometry.mount.yaw + geometry.fit.travel)
+            guess, votes = guess_near(image, self.panorama.grid, self._landmarks((keyframe,)), camera, along)
+            guesses.append((votes, int(self.rooms[keyframe]), guess))
+        guesses.sort(key=lambda guess: -guess[0])
+        measured = [
+            (room, self.measure(image, self.nearest(room, guess), guess, self.rough))
+            for votes, room, guess in guesses[:2]
+            if votes >= 0.7 * guesses[0][0]
+        ]
+        return max(measured, key=lambda found: found[1].support)
+
+
+def make_viewer(site: SiteData, sensor: Sensor, optics: Optics | None) -> Viewer | None:
+    """None for a map without landmarks. Without `optics`, the camera is taken to see what the map's did."""
+    if (geometry := site.geometry) is None:
+        return None
+    lens = optics.lens if optics else geometry.lens.scaled(sensor)
+    mount = optics.mount if optics and optics.mount else geometry.mount
+    rooms = route.rooms(site.places, site.trips)[geometry.keyframes.place]
+    return Viewer(geometry, rooms, Panorama(lens, mount, geometry.step), mount)
+
+
+@kernel
+def _nearest(
+    cameras: np.ndarray, rooms: np.ndarray, room: int, camera: np.ndarray, scales: np.ndarray, count: int
+) -> np.ndarray:
+    costs, chosen = np.full(count, 1e30), np.full(count, -1)
+    for k in range(len(cameras)):
+        cost = ((cameras[k, 0] - camera[0]) ** 2 + (cameras[k, 1] - camera[1]) ** 2) / scales[0] ** 2
+        if cost < costs[-1] and rooms[k] == room:
+            cost += (((cameras[k, 2] - camera[2] + np.pi) % (2 * np.pi) - np.pi) / scales[1]) ** 2
+            for slot in range(count):
+                if cost < costs[slot]:
+                    costs[slot], cost, chosen[slot], k = cost, costs[slot], k, chosen[slot]
+    return chosen[chosen >= 0]
