@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from spikeplace import read_poses
+from spikeplace import SpikeplaceError, read_poses
 from spikeplace.io.poses.faults import frame_changes
 
 
@@ -105,3 +105,15 @@ def test_info_describes_faults_and_does_not_refuse(run, tmp_path):
     code, said = run("info", tmp_path / "lap.csv", "--json")
     assert not code
     assert json.loads(said).items() >= {"lost_poses": 20, "jumps_at_s": [60], "changes_frame": True}.items()
+
+
+def test_two_runs_in_one_file_are_not_shuffled_together():
+    t, xy = drive()
+    with pytest.raises(SpikeplaceError, match=r"restarts after 39\.95 s"):
+        read(np.where(t < 40, t, t - 39.98), xy)
+
+
+def test_a_bad_first_row_is_not_taken_for_a_title(tmp_path):
+    (tmp_path / "lap.tum").write_text("0 ca.1 2 0 0 0 0 1\n1 2 2 0 0 0 0 1\n2 3 2 0 0 0 0 1\n")
+    with pytest.raises(SpikeplaceError, match="line 1"):
+        read_poses(tmp_path / "lap.tum")

@@ -149,6 +149,7 @@ MATRICES = np.concatenate([TURNS.as_matrix(), XYZ[:, :, None]], axis=2).reshape(
         ([NS / 1e3, XY, YAW], "t,x,y,yaw", {}),
         ([NS / 1e6, XY, YAW], "t,x,y,yaw", {}),
         ([NS + 1.4e12, XY, YAW], "t,x,y,yaw", {}),
+        ([T, XY[:, ::-1], np.pi / 2 - YAW], "t,north,east,yaw", {}),
         ([T, 1000 * XY, YAW], "t,x,y,yaw", {"unit": "mm"}),
         ([T, XY, 90 - np.degrees(wrapped(YAW))], "t,x,y,heading", {}),
         ([NS / 1e3, NS / 1e3, XY[:, ::-1], np.pi / 2 - YAW], "timestamp,timestamp_sample,x,y,heading", {}),
@@ -199,7 +200,7 @@ def test_latitude_and_longitude(saved, degrees, tmp_path):
     assert_drive(read_poses(saved(T, degrees[:, ::-1], header="time,Longitude,Latitude")), False, 0.01)
     assert_drive(read_poses(saved(T, np.rint(degrees * 1e7), header="t,lat,lon")), False, 0.03)
     with pytest.raises(SpikeplaceError, match="--pose-unit latlon"):
-        read_poses(saved(T, degrees, header="t,x,y"))
+        read_poses(saved(T, degrees, YAW, header="t,x,y,yaw"))
     assert_drive(read_poses(saved(T, degrees), unit="latlon"), False, 0.01)
     points = "".join(
         f'<trkpt lat="{north}" lon="{east}">'
@@ -231,6 +232,13 @@ def test_the_time_unit_can_be_given_but_not_against_the_file(saved):
     assert read_poses(saved(T * 200, XY, header="t,x,y"), time_unit="ms").period_s == pytest.approx(0.01)
     with pytest.raises(SpikeplaceError, match="leave out --pose-time-unit"):
         read_poses(saved(T, XY, header="t [s],x,y"), time_unit="ms")
+
+
+def test_uneven_times_at_another_rate_are_not_taken_for_x(saved):
+    path = saved(T + np.random.default_rng(0).uniform(0, 0.03, 600), XY)
+    assert read_poses(path, rate_hz=20).xy == pytest.approx(XY)
+    with pytest.raises(SpikeplaceError, match="leave out --pose-rate"):
+        read_poses(path, rate_hz=100, unit="m")
 
 
 def test_a_car_is_not_taken_for_centimetres(saved):

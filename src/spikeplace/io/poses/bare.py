@@ -15,12 +15,12 @@ UNKNOWN = "has no columns named x and y, and is not TUM or KITTI text: save it a
 
 def read_track(rows: np.ndarray, rate_hz: float | None, commas: bool = False) -> Track:
     """`commas` says that the rows come from a CSV file, as those of EuRoC and VINS do."""
-    width, whole = rows.shape[1], rows[np.isfinite(rows).all(axis=1)]
+    width, whole = rows.shape[1], rows[np.isfinite(rows.sum(axis=1))]
     if width == 2:
         return Track(None, rows)
     if width == 3:
         return _three_columns(rows, whole, rate_hz)
-    if width == 4 and _is_time(whole[:, 0], rate_hz) and _is_yaw(whole[:, 1:]):
+    if width == 4 and _is_time(whole[:, 0]) and _is_yaw(whole[:, 1:]):
         return Track(rows[:, 0], rows[:, 1:3], yaw=rows[:, 3])
     if width == 7 and _are_quaternions(whole[:, 3:]):
         return Track(None, rows[:, :3], _w_last(rows[:, :3], rows[:, 3:], False))
@@ -37,25 +37,34 @@ def read_track(rows: np.ndarray, rate_hz: float | None, commas: bool = False) ->
 
 def _three_columns(rows: np.ndarray, whole: np.ndarray, rate_hz: float | None) -> Track:
     """Either t x y, or x y theta, or x y z."""
-    timed, has_yaw = _is_time(whole[:, 0], rate_hz), _is_yaw(whole)
-    turns = has_yaw and whole[:, 2].std() > 0.1
-    if timed and not turns and not (has_yaw and not _is_even(whole[:, 0]) and whole[0, 0] < MIN_DATE):
-        return Track(rows[:, 0], rows[:, 1:])
+    first, has_yaw = whole[:, 0], _is_yaw(whole)
+    # A robot that drives along x at a steady speed has a first column just like times.
+    steered = has_yaw and (whole[:, 2].std() > 0.1 or not (_is_even(first) or first[0] > MIN_DATE))
+    if _is_time(first) and not steered:
+        if _has_rate(first, rate_hz) or (len(first) > 10 and _is_even(first)):
+            return Track(rows[:, 0], rows[:, 1:])
+        raise SpikeplaceError(
+            "its first column rises like times, but not at the given rate:"
+            " leave out --pose-rate, or add the header x,y,z"
+        )
     if has_yaw:
         return Track(None, rows[:, :2], yaw=rows[:, 2])
     _, y, z = whole.std(axis=0) if len(whole) else np.zeros(3)
     return Track(None, rows if y < 0.1 * z else rows[:, :2])
 
 
-def _is_time(column: np.ndarray, rate_hz: float | None) -> bool:
-    """Times rise, or are evenly spaced in any order. If a rate is given too, they must have that rate."""
+def _is_time(column: np.ndarray) -> bool:
+    """Times are dates, or rise, or are evenly spaced in any order."""
     if len(column) < 2 or np.median(column) > MIN_DATE:
         return True
-    if not _is_even(column) and np.mean(np.diff(column) >= 0) < 0.95:
-        return False
-    step = np.median(np.diff(np.sort(column)))
-    fits = rate_hz is None or any(0.8 < step * rate_hz / ticks < 1.25 for ticks in (1, 1e3, 1e6, 1e9))
-    return fits or (len(column) > 10 and _is_even(column))
+    return _is_even(column) or bool(np.mean(np.diff(column) >= 0) >= 0.95)
+
+
+def _has_rate(t: np.ndarray, rate_hz: float | None) -> bool:
+    if rate_hz is None or len(t) < 2 or t[0] > MIN_DATE:
+        return True
+    step = np.median(np.diff(np.sort(t)))
+    return any(0.8 < step * rate_hz / ticks < 1.25 for ticks in (1, 1e3, 1e6, 1e9))
 
 
 def _is_even(column: np.ndarray) -> bool:
@@ -83,7 +92,7 @@ def _w_last(position: np.ndarray, quaternions: np.ndarray, w_first: bool) -> np.
     """In the layout's usual order, unless only the other keeps one axis of the body along its travel."""
     orders = [quaternions, np.roll(quaternions, -1, axis=1)]
     usual, other = orders[::-1] if w_first else orders
-    steadiness = [np.linalg.norm(travel.in_body(position, travel.matrices(q))) for q in (usual, other)]
+    steadiness = [np.linalg.norm(travel.in_body(position, q)) for q in (usual, other)]
     return other if steadiness[1] > max(travel.ALONG, steadiness[0] + 0.1) else usual
 
 

@@ -67,7 +67,7 @@ def lost(t: np.ndarray, position: np.ndarray) -> np.ndarray:
     for find in (_zeros, _excursions, _idle_ends):
         kept = np.flatnonzero(~gone)
         if len(kept) > SPEED_ROWS and (find is _zeros or not _is_index(position)):
-            for begin, end in find(t[kept], position[kept]):
+            for begin, end in find(t[kept], np.asfortranarray(position[kept])):  # quick to reduce by column
                 gone[kept[begin:end]] = True
     return gone if len(t) - gone.sum() >= 2 else np.zeros(len(t), bool)
 
@@ -92,7 +92,8 @@ def jumps(poses: Poses) -> list[Jump]:
 
 def frame_changes(poses: Poses) -> list[Jump]:
     """The jumps, unless the poses are of a kind that has only one frame."""
-    return [] if _is_index(poses.xy) or abs(poses.xy).max(axis=1).min() > GLOBE_M else jumps(poses)
+    index = _is_index(poses.xy) and (poses.yaw is None or not poses.yaw.any())
+    return [] if index or abs(poses.xy).max(axis=1).min() > GLOBE_M else jumps(poses)
 
 
 def _is_index(position: np.ndarray) -> bool:

@@ -40,6 +40,12 @@ class Floor(NamedTuple):
     on_floor: bool
 
 
+class Body(NamedTuple):
+    rotations: np.ndarray  # [n, 3, 3], NaN where unknown
+    mean: np.ndarray  # [3, 3] of those
+    direction: np.ndarray  # [3] of travel, in its own axes
+
+
 def on_the_floor(track: Track, up: str | None) -> Floor:
     """The planar poses of a track in metres. `up` is the user's word for the axis that points up."""
     if up is not None and (up := str(up).lower().removeprefix("+")) not in UPS:
@@ -49,14 +55,14 @@ def on_the_floor(track: Track, up: str | None) -> Floor:
         raise SpikeplaceError(
             f"has only x and y, so --up {up} cannot hold: give z or -z, or add the column z"
         )
-    position = np.pad(track.position, [(0, 0), (0, int(flat))])
-    rotations = _rotations(track.quaternions)
-    normal = None if flat or track.level else _normal(position, rotations)
+    position = np.asfortranarray(np.pad(track.position, [(0, 0), (0, int(flat))]))
+    body = _body(position, track.quaternions)
+    normal = None if flat or track.level else _normal(position, body)
     source: UpSource = "stated"
     if up is None:
         up, source = (track.ups or ("z",))[0], "stated" if track.level else "planar"
         if not flat and not track.level:
-            up, source = _likely_up(position, rotations, normal, track.ups)
+            up, source = _likely_up(position, body, normal, track.ups)
 
     if normal is None and up[-1] == "y" and up not in track.ups:
         normal = _above_line(position)
@@ -65,12 +71,12 @@ def on_the_floor(track: Track, up: str | None) -> Floor:
     yaw, compass = track.yaw, track.compass
     if yaw is not None and up != "z":
         yaw, compass = (np.pi / 2 - yaw, None) if up == "-z" else (None, yaw)
-    if yaw is None and rotations is not None:
-        along_x, along_y, _ = axes @ (rotations @ _forward(position, rotations, axes[2])).T
+    if yaw is None and body is not None:
+        along_x, along_y, _ = axes @ np.einsum("nij,j->in", body.rotations, _forward(body, axes[2]))
         yaw = np.arctan2(along_y, along_x)
     if yaw is None and compass is not None:
         yaw = travel.as_yaw(xy, compass)
-    return Floor(xy, yaw, up, source, _stays_level(xy, height, rotations, axes[2]))
+    return Floor(xy, yaw, up, source, _stays_level(xy, height, body, axes[2]))
 
 
 def turned_over(poses: Poses) -> Poses:
@@ -83,21 +89,22 @@ def turned_over(poses: Poses) -> Poses:
     return replace(poses, xy=poses.xy @ change.T, yaw=None if yaw is None else wrapped(yaw), up=up)
 
 
-def _rotations(quaternions: np.ndarray | None) -> np.ndarray | None:
-    """None where there are none, or where every row has the same placeholder, as for GNSS in TUM's layout."""
-    if quaternions is None:
+def _body(position: np.ndarray, quaternions: np.ndarray | None) -> Body | None:
+    """None without rotations, or where every row has 0 0 0 1, as GNSS in TUM's layout does."""
+    if quaternions is None or not (abs(quaternions[:, :3]) > 0).any():
         return None
     rotations = travel.matrices(quaternions)
-    return rotations if (abs(rotations - np.eye(3)) > 0).any() else None
+    known = rotations[np.isfinite(rotations[:, 0, 0])]
+    return Body(rotations, known.mean(axis=0), travel.in_body(position, quaternions)) if len(known) else None
 
 
-def _normal(position: np.ndarray, rotations: np.ndarray | None) -> np.ndarray | None:
+def _normal(position: np.ndarray, body: Body | None) -> np.ndarray | None:
     """The vertical, pointing either way, if the motion shows it."""
     variances, axes = np.linalg.eigh(np.cov(position.T))
     (thickness, width, length), normal = np.sqrt(variances.clip(min=0)), axes[:, 0]
     wide = width > max(MIN_WIDTH * length, STILL_M)
-    if rotations is not None:
-        world, (kept, level, _), _ = np.linalg.svd(np.nanmean(rotations, axis=0))
+    if body is not None:
+        world, (kept, level, _), _ = np.linalg.svd(body.mean)
         if 1 - level > MIN_TURNING and 1 - kept < MAX_WOBBLE * (1 - level):
             agree = wide and thickness < 2 * MAX_THICKNESS * width and abs(normal @ world[:, 0]) > np.cos(0.1)
             return normal if agree else world[:, 0]
@@ -112,7 +119,7 @@ def _above_line(position: np.ndarray) -> np.ndarray | None:
 
 
 def _likely_up(
-    position: np.ndarray, rotations: np.ndarray | None, normal: np.ndarray | None, ups: tuple[str, ...]
+    position: np.ndarray, body: Body | None, normal: np.ndarray | None, ups: tuple[str, ...]
 ) -> tuple[str, UpSource]:
     if normal is not None:
         axis = "xyz"[np.argmax(abs(normal))]
@@ -128,10 +135,10 @@ def _likely_up(
         return axis, "convention" if axis == "z" else "guess"
     # Visual SLAM takes its first camera as the frame: y down and z ahead, or in OpenGL y up and z behind.
     from_origin = np.linalg.norm(position[0]) < 0.01 * np.ptp(position, axis=0).max()
-    if rotations is None:
+    if body is None:
         return "-y" if from_origin else "y", "guess"
-    ahead = _forward(position, rotations, Y) @ Z
-    from_camera = from_origin and np.allclose(rotations[0], np.eye(3), atol=0.05)
+    ahead = _forward(body, Y) @ Z
+    from_camera = from_origin and np.allclose(body.rotations[0], np.eye(3), atol=0.05)
     down = ahead > 0 or (from_camera and ahead == 0)
     return "-y" if down else "y", "convention" if from_camera and ahead else "guess"
 
@@ -147,10 +154,10 @@ def _levelled(up: str, normal: np.ndarray | None) -> np.ndarray:
     return Rotation.align_vectors(normal * np.sign(cosine), axes[2])[0].apply(axes)
 
 
-def _forward(position: np.ndarray, rotations: np.ndarray, up: np.ndarray) -> np.ndarray:
+def _forward(body: Body, up: np.ndarray) -> np.ndarray:
     """The body's axis that it travels along; otherwise x, or z where the body is a camera."""
-    upright = np.argmax(abs(np.nanmean(rotations, axis=0).T @ up))
-    direction = travel.in_body(position, rotations)
+    upright = np.argmax(abs(body.mean.T @ up))
+    direction = body.direction.copy()
     direction[upright] = 0
     axis = int(np.argmax(abs(direction) * [1.05, 1, 1]))
     if np.linalg.norm(direction) < STEADY:
@@ -160,12 +167,12 @@ def _forward(position: np.ndarray, rotations: np.ndarray, up: np.ndarray) -> np.
     return np.eye(3)[axis] * np.sign(direction[axis])
 
 
-def _stays_level(xy: np.ndarray, height: np.ndarray, rotations: np.ndarray | None, up: np.ndarray) -> bool:
-    allowed_m = np.clip(MAX_HEIGHT_SHARE * np.hypot(*np.ptp(xy, axis=0)), *HEIGHT_LIMITS_M)
+def _stays_level(xy: np.ndarray, height: np.ndarray, body: Body | None, up: np.ndarray) -> bool:
+    allowed_m = np.clip(MAX_HEIGHT_SHARE * np.hypot(*map(np.ptp, xy.T)), *HEIGHT_LIMITS_M)
     if np.ptp(np.quantile(height, [0.05, 0.95])) > allowed_m:
         return False
-    if rotations is None:
+    if body is None:
         return True
-    ups = up @ rotations  # [n, 3] in the body's axes
-    usual = np.nanmean(ups, axis=0)
-    return bool(np.nanquantile(ups @ usual, 0.05) > np.cos(MAX_TILT) * np.linalg.norm(usual))
+    usual = up @ body.mean  # in the body's axes
+    cosines = np.einsum("nij,ij->n", body.rotations, np.outer(up, usual / np.linalg.norm(usual)))
+    return bool(np.nanquantile(cosines, 0.05) > np.cos(MAX_TILT))

@@ -34,6 +34,7 @@ NAMES = {
     "z": tuple(name.format("z") for name in POSITION_NAMES),
     "yaw": ("yaw", "theta"),
     "compass": ("heading", "course", "bearing"),
+    "north": ("northing", "north"),
     "valid": ("xy_valid",),
     "px4": ("timestamp_sample", "ref_timestamp", "z_valid", "xy_valid"),
     "polarity": POLARITY_FIELDS,
@@ -115,7 +116,9 @@ def read_track(columns: Columns, values: dict[str, np.ndarray]) -> Track:
         return track._replace(yaw=yaw, unit=unit or "m", time_unit=time_unit or "us", ups=("-z",), level=True)
     if "yaw" not in values:
         return track
-    return track._replace(yaw=_radians(values["yaw"], columns["yaw"].unit, position))
+    # Beside north and east, a yaw may well count clockwise from north.
+    yaw = travel.as_yaw(position[:, :2], values["yaw"]) if "north" in values else None
+    return track._replace(yaw=_radians(values["yaw"], columns["yaw"].unit, position) if yaw is None else yaw)
 
 
 def quaternions(values: dict[str, np.ndarray]) -> np.ndarray | None:

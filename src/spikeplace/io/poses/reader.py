@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 MAX_TEXT_BYTES = 256 << 20
 MAX_MAGNITUDE = 1e12  # of a time in seconds, or a coordinate
+MAX_ZIGZAG = 3.0  # sorting by time makes a path this much longer only if it mixes two runs
 IN_MEMORY = Path("poses")  # the name that messages give an array or a table
 
 
@@ -90,7 +91,7 @@ def _settled(
     rows = rows[~gone]
     t, floor = t[rows], on_the_floor(track.rows(rows), up)
     if not (track.unit or unit):
-        units.check_metres(t, floor.xy, track.quaternions is not None or track.yaw is not None)
+        units.check_metres(t, floor.xy)
     if gone.any():
         log.warning("%s: left out %d poses that were written while tracking was lost", path, gone.sum())
     yaw = floor.yaw
@@ -129,9 +130,18 @@ def _usable(path: Path, t: np.ndarray, position: np.ndarray) -> np.ndarray:
     rows = good[np.unique(t[good], return_index=True)[1]]
     if len(rows) < 2:
         raise SpikeplaceError(f"has {len(rows)} usable poses: give a file with at least two")
+    back = np.flatnonzero(np.diff(t[good]) < 0)
+    if len(back) and _length(position[rows]) > MAX_ZIGZAG * _length(position[good]):
+        raise SpikeplaceError(
+            f"its time restarts after {t[good[back[0]]]:.2f} s, so two runs overlap: split the file there"
+        )
     if len(rows) < len(t):
         empty, repeated = len(t) - len(good), len(good) - len(rows)
         log.warning(
             "%s: left out %d rows without a position and %d with a repeated time", path, empty, repeated
         )
     return rows
+
+
+def _length(position: np.ndarray) -> float:
+    return float(np.linalg.norm(np.diff(position, axis=0), axis=1).sum())

@@ -48,14 +48,21 @@ def read_track(path: Path, lines: list[str], body: str | int | None, rate_hz: fl
     if columns:
         lines[begin:] = _of_one_frame(lines[begin - 1], lines[begin:], delimiter, body)
         return named.read_track(columns, read(begin, columns))
-    begin = next((number for number, cells in enumerate(head) if tables.is_data(cells)), 0)
     width = tables.usual_width(head)
+    begin = next((number for number, cells in enumerate(head) if _is_row(cells, width)), 0)
     titled = begin and len(head[begin - 1]) == width and all(head[begin - 1]) and delimiter != " "
     if not width or (titled and not lines[begin - 1].startswith("#")):
         raise SpikeplaceError(bare.UNKNOWN)
     width = width if width in bare.MATRIX_WIDTHS else min(width, 8)
     values = read(begin, {str(index): Column(index) for index in range(width)})
     return bare.read_track(np.stack(list(values.values()), axis=1), rate_hz, delimiter in ",;")
+
+
+def _is_row(cells: list[str], width: int) -> bool:
+    """A row with one bad cell is not a title, and must not be passed over as one."""
+    return tables.is_data(cells) or (
+        width > 3 and cells[:1] != ["#"] and sum(map(tables.is_number, cells)) == width - 1
+    )
 
 
 def _of_one_frame(header: str, lines: list[str], delimiter: str, body: str | int | None) -> list[str]:

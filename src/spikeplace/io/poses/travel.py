@@ -3,6 +3,7 @@
 import numpy as np
 
 STRIDES, MAX_LAG = 200, 25  # steps span several rows, so that noise does not hide their direction
+MAX_STEPS = 10_000
 ALONG = 0.9  # the mean cosine between a heading and the travel, above which one follows the other
 
 
@@ -12,14 +13,13 @@ def strides(position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     Their lengths are weights that add up to 1: a standstill counts for nothing, and a jump as one step.
     """
     lag = int(np.clip(len(position) // STRIDES, 1, MAX_LAG))
-    steps = np.nan_to_num(position[lag:] - position[:-lag], posinf=0, neginf=0)
+    starts = np.arange(0, len(position) - lag, 1 + len(position) // MAX_STEPS)
+    steps = np.nan_to_num(position[starts + lag] - position[starts], posinf=0, neginf=0)
     lengths = np.linalg.norm(steps, axis=1)
-    if not lengths.any():
-        return steps, np.arange(len(steps))
-    weights = np.minimum(lengths, np.quantile(lengths[lengths > 0], 0.95)) ** 2
-    return steps * (weights / weights.sum() / lengths.clip(min=1e-300))[:, None], lag // 2 + np.arange(
-        len(steps)
-    )
+    if lengths.any():
+        weights = np.minimum(lengths, np.quantile(lengths[lengths > 0], 0.95)) ** 2
+        steps *= (weights / weights.sum() / lengths.clip(min=1e-300))[:, None]
+    return steps, starts + lag // 2
 
 
 def matrices(quaternions: np.ndarray) -> np.ndarray:
@@ -33,10 +33,10 @@ def matrices(quaternions: np.ndarray) -> np.ndarray:
     return rotations
 
 
-def in_body(position: np.ndarray, rotations: np.ndarray) -> np.ndarray:
+def in_body(position: np.ndarray, quaternions: np.ndarray) -> np.ndarray:
     """The mean direction of travel [3] in the body's axes. Its length is 1 if it never changes."""
     steps, middles = strides(position)
-    return np.einsum("nij,ni->j", np.nan_to_num(rotations[middles]), steps)
+    return np.einsum("nij,ni->j", np.nan_to_num(matrices(quaternions[middles])), steps)
 
 
 def alignment(xy: np.ndarray, yaw: np.ndarray) -> complex:

@@ -16,7 +16,7 @@ MAX_COUNTED_ROWS = 5000  # more rows of whole numbers, one or two apart, are as 
 DEGREES = ("latlon", "lonlat")
 MAX_SPEED_M_S = 70.0
 FAST_M_S, MAX_SWERVE_M_S2 = 12.0, 8.0  # at such a speed, tyres allow no sharper turn
-MAX_DEGREES_A_SECOND = 1e-3
+DEGREES_A_SECOND = (1e-7, 1e-3)  # about 1 cm/s to 100 m/s
 
 
 def in_seconds(t: np.ndarray, stated: str, given: str | None) -> np.ndarray:
@@ -59,7 +59,7 @@ def _size(unit: str) -> float | str:
     return unit if unit in DEGREES else tables.scale(unit, tables.METRES)
 
 
-def check_metres(t: np.ndarray, xy: np.ndarray, has_rotations: bool) -> None:
+def check_metres(t: np.ndarray, xy: np.ndarray) -> None:
     """Refuse positions of no named unit whose motion no vehicle could make in metres."""
     step_s = min(1.0, (t[-1] - t[0]) / 4)
     rows = np.unique(np.searchsorted(t, step_s * np.unique((t - t[0]) // step_s) + t[0]).clip(max=len(t) - 1))
@@ -74,9 +74,10 @@ def check_metres(t: np.ndarray, xy: np.ndarray, has_rotations: bool) -> None:
             f"in metres it would {'drive' if speed > MAX_SPEED_M_S else 'turn sharply'} at {speed:.0f} m/s:"
             " give --pose-unit mm or cm, or m if that is right"
         )
-    far, extent = np.sort(abs(xy).max(axis=0)), np.ptp(xy, axis=0).min()
-    creeps = 0 < speed < MAX_DEGREES_A_SECOND and extent > 0 and np.ptp(xy, axis=0).max() > 2 * speed * step_s
-    if creeps and not has_rotations and far[0] <= 90 and 1 < far[1] <= 180:
+    nearer, further = np.sort(abs(xy[rows]).max(axis=0))
+    extents = np.ptp(xy[rows], axis=0)
+    creeps = DEGREES_A_SECOND[0] < speed < DEGREES_A_SECOND[1] and extents.max() > 3 * speed * step_s
+    if creeps and 0 < nearer <= 90 and 1 < further <= 180:
         raise SpikeplaceError(
             "its x and y look like degrees on the globe: give --pose-unit latlon or lonlat,"
             " in their order, or m if they are metres"
