@@ -51,14 +51,12 @@ def check_trips(trips: Sequence[Trip], binning: Binning, site: SiteData | None =
         for before, trip in pairwise(together):
             samples = TripSamples([before], binning)
             if earlier is None:
-                earlier = build.new_map(counts, {}, Cells.over(samples.places.xy, (4, 4)), samples)
+                cells = Cells.over(samples.places.xy, (4, 4))
+                earlier = build.new_map(counts, {}, cells, samples, landmarks=False)
             else:
                 earlier = build.append(earlier, samples)
-            _compare(
-                trip,
-                earlier,
-                str(before.recording.path) if len(earlier.trips) == 1 else "the trips before it",
-            )
+            name = str(before.recording.path) if len(earlier.trips) == 1 else "the trips before it"
+            _compare(trip, earlier, name)
 
 
 def _check_kinds(trips: Sequence[Trip], binning: Binning, site: SiteData | None) -> None:

@@ -32,6 +32,8 @@ def new_map(
     cells: Cells,
     samples: TripSamples,
     trained_on: tuple[str, ...] = (),
+    *,
+    landmarks: bool = True,
 ) -> SiteData:
     """A map of these samples alone. `trained_on` identifies the training trips, if they are not these."""
     trips = _trips(samples)
@@ -39,7 +41,9 @@ def new_map(
     places = _linked(samples.places, trips)
     images = EdgeImages(samples)
     encodings, counts, edges = _encode(preset, weights, samples, images)
-    geometry, places_only = _geometry(samples, images, route.rooms(places, trips))
+    geometry, places_only = (
+        _geometry(samples, images, route.rooms(places, trips)) if landmarks else (None, "")
+    )
     coder = method_of(preset).coder
     latents = (preset.network.place_latents or preset.network.latents) if preset.network else 0
     if coder == "edges" and not any(trip.fingerprint in trained_on for trip in trips):

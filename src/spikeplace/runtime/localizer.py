@@ -167,24 +167,23 @@ class Localizer:
         for sample, image, seen in each(look, windows):
             if self._observer and seen:
                 self._observer(seen)
-            motion = self._odometer.motion(sample.t)
+            motion = self._check.passed(self._odometer.motion(sample.t), sample.has_signal)
             if self._tracker:
-                yield self._tracker.update(
-                    sample, image, motion, partial(self._recognise, sample, motion, seen)
-                )
+                recognise = partial(self._recognise, sample, motion, seen)
+                fixes = [self._tracker.update(sample, image, motion, recognise)]
             else:
-                yield from self._match(sample, motion, seen)
+                fixes = self._match(sample, motion, seen)
+            for fix in fixes:
+                self._check.weigh(fix)
+                yield fix
 
     def _describe(self, sample: Sample) -> Observation:
         encoding = self._encoder(sample) if len(sample.entries) else None
         return Observation(sample, encoding, encoding and self._coder.code(encoding))
 
     def _match(self, sample: Sample, motion: Motion | None, seen: Observation | None) -> list[Fix]:
-        motion, code = self._check.passed(motion, sample.has_signal), (seen or self._describe(sample)).code
-        fixes = self._matcher.update(sample, code, motion.distance_m if motion else None)
-        for fix in fixes:
-            self._check.weigh(fix)
-        return fixes
+        code = (seen or self._describe(sample)).code
+        return self._matcher.update(sample, code, motion.distance_m if motion else None)
 
     def _recognise(
         self, sample: Sample, motion: Motion | None, seen: Observation | None, afresh: bool
