@@ -3,16 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
+from functools import lru_cache
 
-from spikeplace.core.geometry import Keyframes
+import numpy as np
+from scipy.spatial import KDTree
+from spikeplace.mapping.geometry.ranges import sharpened
+
+from spikeplace.core.geometry import PATCH, Keyframes
 from spikeplace.core.lens import Mount
 from spikeplace.core.poses import wrapped
 from spikeplace.mapping.geometry.bundle import Bundle
-from spikeplace.mapping.geometry.tracks import Tracks
+from spikeplace.mapping.geometry.tracks import MAX_VIEWS, Tracks
 from spikeplace.runtime.geometry.edges import Panorama
-from spikeplace.runtime.geometry.patches import are_seen, cut
-from spikeplace.runtime.geometry.projection import Landmarks, project, rotation
+from spikeplace.runtime.geometry.patches import Canvas, are_seen, cut
+from spikeplace.runtime.geometry.projection import Grid, Landmarks, project, rotation
 
 LANDMARKS = 110  # of a keyframe
 MIN_LANDMARKS = 30
@@ -21,6 +25,9 @@ SPACING = 0.07  # of the usual range of a landmark
 ASIDE = 2.5  # spacings: a keyframe serves a lap that passes this far beside it
 TURNED = 0.2  # of the field of view: it serves a camera that is turned by this much
 MAX_MISFIT = 0.3
+NEAR_VIEWS = 3  # tracks that come this near to a keyframe are tried as its landmarks
+WITNESSES, REACH = 20, 5.0  # the views in which they are then sought, and within how many spacings
+MIN_WORTH = 0.15
 
 
 def spacing_of(bundle: Bundle) -> float:
@@ -67,18 +74,26 @@ def select(
     panorama: Panorama, spacing_m: float, travel: float,
 ) -> Keyframes | None:  # fmt: skip
     """`cameras` are the bundle's, levelled, and `room` is each view's."""
-    view, track = tracks.view, tracks.track
-    order = np.argsort(view, kind="stable")
-    sightings = np.split(order, np.searchsorted(view[order], np.arange(1, len(cameras))))
+    image_of = lru_cache(4 * WITNESSES)(lambda view: panorama(images[tracks.samples[view]]))
+    turned = np.exp(1j * cameras[:, 2]) / (2 * TURNED * panorama.width_rad)
+    tree = KDTree(np.column_stack([cameras[:, :2] / (REACH * spacing_m), turned.real, turned.imag, 2.0 * room]))
+    last = tracks.first + np.diff(tracks.starts) - 1
     cover, chosen, parts = Cover(spacing_m, panorama.width_rad, travel), [], []
-    for number, (camera, seen) in enumerate(zip(cameras, sightings, strict=True)):
-        if len(seen) < MIN_LANDMARKS or cover.serves(room[number], camera):
+    for view, camera in enumerate(cameras):
+        if cover.serves(room[view], camera):
             continue
-        part = _landmarks(tracks, bundle, track[seen], seen, camera, images[tracks.samples[number]], panorama)
-        if len(part[0]) >= MIN_LANDMARKS:
-            cover.add(room[number], camera)
-            chosen.append(number)
-            parts.append(part)
+        begun = np.arange(*np.searchsorted(tracks.first, [view - MAX_VIEWS - NEAR_VIEWS, view + NEAR_VIEWS]))
+        near = begun[(last[begun] > view - NEAR_VIEWS) & (bundle.points[begun, 4] < MAX_MISFIT)]
+        landmarks = _landmarks(bundle, near, tracks.first[near], camera, image_of(view), panorama.grid)
+        if len(landmarks.rays) < MIN_LANDMARKS:
+            continue
+        others = _witnesses(cameras, view, np.array(tree.query_ball_point(tree.data[view], 1.0)))
+        rays, worth = sharpened(landmarks, panorama.grid, ((cameras[v], image_of(v)) for v in others))
+        best = np.argsort(-worth, kind="stable")[: min(LANDMARKS, np.count_nonzero(worth > MIN_WORTH))]
+        if len(best) >= MIN_LANDMARKS:
+            cover.add(room[view], camera)
+            chosen.append(view)
+            parts.append((rays[best], landmarks.patches[best]))
     if not chosen:
         return None
     starts = np.cumsum([0, *(len(rays) for rays, _ in parts)], dtype=np.int32)
@@ -86,29 +101,36 @@ def select(
     return Keyframes(tracks.samples[chosen].astype(np.int32), cameras[chosen, :3], starts, rays, patches)
 
 
+def _witnesses(cameras: np.ndarray, view: int, near: np.ndarray) -> np.ndarray:
+    """Some views around one, of any lap, that lie far from each other; sorted by their distance from it."""
+    offsets = (cameras[near, :2] - cameras[view, :2]) @ [1, 1j]
+    gaps, picked = np.abs(offsets), []
+    for _ in range(min(WITNESSES, len(near) - 1)):
+        picked.append(gaps.argmax())
+        gaps = np.minimum(gaps, np.abs(offsets - offsets[picked[-1]]))
+    return near[sorted(picked, key=lambda i: abs(offsets[i]))]
+
+
 def _landmarks(
-    tracks: Tracks, bundle: Bundle, seen: np.ndarray, sightings: np.ndarray, camera: np.ndarray,
-    edges: np.ndarray, panorama: Panorama,
-) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
-    """The rays and patches of the best of the tracks that one view has seen."""
-    azimuth, elevation, inverse, deviation, misfit = bundle.points[seen].T
+    bundle: Bundle, tracks: np.ndarray, first: np.ndarray, camera: np.ndarray, image: Canvas, grid: Grid
+) -> Landmarks:
+    """These tracks' points as one camera sees them, the best range first and each spot only once."""
+    order = np.argsort(bundle.points[tracks, 3], kind="stable")
+    azimuth, elevation, inverse, deviation, _ = bundle.points[tracks[order]].T
     rays = np.column_stack([_direction(azimuth, elevation), inverse, deviation]).astype(np.float32)
-    origins = bundle.cameras[tracks.first[seen], :2]
+    origins = bundle.cameras[first[order], :2].copy()
     # A patch is cut around a whole pixel, so the landmark is moved there, at the range of its track.
-    pixels = np.rint(project(Landmarks(rays, origins, np.empty((0, 0), np.int8)), camera, panorama.grid)[0])
-    scale = np.linalg.norm(
-        rays[:, :3] + inverse[:, None] * np.pad(origins - camera[:2], [(0, 0), (0, 1)]), axis=1
-    )
-    image, grid = panorama(edges), panorama.grid
-    usable = np.flatnonzero((misfit < MAX_MISFIT) & are_seen(image, pixels))
-    worth = np.sqrt(tracks.information[sightings, 0] * np.diff(tracks.starts)[seen]) * (1 - misfit) ** 4
-    best = usable[np.argsort(-worth[usable], kind="stable")[:LANDMARKS]]
-    column, row = pixels[best].T
-    towards = (
-        _direction((grid.column - column) * grid.step, (grid.row - row) * grid.step) @ rotation(*camera[2:]).T
-    )
-    patches = np.array([cut(image, int(x), int(y)) for x, y in pixels[best]], np.int8)
-    return np.column_stack([towards, rays[best, 3:] / scale[best, None]]).astype(np.float32), patches
+    pixels = np.rint(project(Landmarks(rays, origins, np.empty((0, 0), np.int8)), camera, grid)[0])
+    kept = np.flatnonzero(are_seen(image, pixels))
+    crowded = np.abs(pixels[kept, None] - pixels[kept]).max(axis=2, initial=0) < PATCH // 2
+    kept = kept[~np.tril(crowded, -1).any(axis=1)]
+    baselines = np.pad(origins[kept] - camera[:2], [(0, 0), (0, 1)])
+    scale = np.linalg.norm(rays[kept, :3] + rays[kept, 3:4] * baselines, axis=1, keepdims=True)
+    column, row = pixels[kept].T
+    towards = _direction((grid.column - column) * grid.step, (grid.row - row) * grid.step) @ rotation(*camera[2:]).T
+    patches = np.array([cut(image, int(x), int(y)) for x, y in pixels[kept]], np.int8)
+    rays = np.column_stack([towards, rays[kept, 3:] / scale]).astype(np.float32)
+    return Landmarks(rays, np.tile(camera[:2], (len(kept), 1)), patches)
 
 
 def _direction(azimuth: np.ndarray, elevation: np.ndarray) -> np.ndarray:

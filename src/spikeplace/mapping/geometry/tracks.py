@@ -16,7 +16,7 @@ from spikeplace.runtime.geometry.patches import (
     cut,
     is_seen,
     kernel,
-    peak,
+    matches_near,
     search,
     votes,
 )
@@ -96,18 +96,11 @@ def _corner_strength(edges: np.ndarray) -> np.ndarray:
     return (xx + yy) / 2 - np.sqrt((xx - yy) ** 2 / 4 + xy * xy) + 0.1 * xx
 
 
-@kernel
 def _advance(image: Canvas, patches: np.ndarray, expected: np.ndarray) -> np.ndarray:
     """Each patch's match. The shift that they share is found first, since a turn may begin at any time."""
     scores, corners = search(image, patches, expected)
     row, column = divmod(votes(scores).argmax(), LANES)
-    matches = np.empty((len(patches), 6))
-    for i, match in enumerate(matches):
-        x, y = expected[i, 0] + column - LANES // 2, expected[i, 1] + row - ROWS // 2
-        peak(scores[i], x - corners[i, 0], y - corners[i, 1], 2, match)
-        match[0] += corners[i, 0]
-        match[1] += corners[i, 1]
-    return matches
+    return matches_near(scores, corners, expected + np.array([column - LANES // 2, row - ROWS // 2]), 2)
 
 
 @kernel

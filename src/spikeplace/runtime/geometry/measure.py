@@ -11,7 +11,7 @@ from spikeplace.runtime.geometry.patches import (
     are_seen,
     is_seen,
     kernel,
-    peak,
+    matches_near,
     search,
     votes,
 )
@@ -41,16 +41,13 @@ def measure(
     shown = are_seen(image, expected)
     landmarks = Landmarks(nearby.rays[shown], nearby.origins[shown], nearby.patches[shown])
     scores, corners = search(image, landmarks.patches, expected[shown])
-    camera, matches = guess.copy(), np.empty((len(scores), 6))
+    camera = guess.copy()
     _turn_to_consensus(votes(scores), grid.step, prior, camera)
 
     normal, misfit = np.zeros((CAMERA + 2, CAMERA + 2)), 0.0
     for radius in RADII:
         pixels, slopes = project(landmarks, camera, grid)
-        for i, match in enumerate(matches):
-            peak(scores[i], pixels[i, 0] - corners[i, 0], pixels[i, 1] - corners[i, 1], radius, match)
-            match[0] += corners[i, 0] - pixels[i, 0]
-            match[1] += corners[i, 1] - pixels[i, 1]
+        matches = matches_near(scores, corners, pixels, radius)
         rows, step = _whitened(matches, slopes, pixels, grid), np.zeros(CAMERA)
         for scale in (2.0, 1.3, 1.0):
             misfit = _weigh(rows, step, scale * (radius + 1) / 2, normal)
@@ -89,9 +86,10 @@ def _turn_to_consensus(tally: np.ndarray, step: float, prior: np.ndarray, camera
 def _whitened(matches: np.ndarray, slopes: np.ndarray, pixels: np.ndarray, grid: Grid) -> np.ndarray:
     """[matches, 2, CAMERA + 2]: derivatives by the camera and the zoom, then the residual, in deviations."""
     rows, count = np.zeros((len(matches), 2, 8)), 0
-    for i, (ex, ey, score, xx, xy, yy) in enumerate(matches):
+    for i, (column, row, score, xx, xy, yy) in enumerate(matches):
         if score < MIN_SCORE:
             continue
+        ex, ey = column - pixels[i, 0], row - pixels[i, 1]
         xx, xy, yy = xx / NOISE**2, xy / NOISE**2, yy / NOISE**2
         dx, dy = slopes[i, 0, CAMERA], slopes[i, 1, CAMERA]  # an unsure range blurs the match along (dx, dy)
         ux, uy = xx * dx + xy * dy, xy * dx + yy * dy

@@ -123,6 +123,17 @@ def votes(scores: np.ndarray) -> np.ndarray:
 
 
 @kernel
+def matches_near(scores: np.ndarray, corners: np.ndarray, expected: np.ndarray, radius: int) -> np.ndarray:
+    """Each window's `peak` near a pixel, in the image's own columns and rows."""
+    matches = np.empty((len(scores), 6))
+    for i in range(len(scores)):
+        peak(scores[i], expected[i, 0] - corners[i, 0], expected[i, 1] - corners[i, 1], radius, matches[i])
+        matches[i, 0] += corners[i, 0]
+        matches[i, 1] += corners[i, 1]
+    return matches
+
+
+@kernel
 def peak(scores: np.ndarray, column: float, row: float, radius: int, match: np.ndarray) -> None:
     """Find the best score near a point of a window, to a fraction of a pixel.
 
