@@ -9,7 +9,7 @@ from spikeplace.core.samples import Sample
 from spikeplace.mapping.geometry import keyframes
 from spikeplace.mapping.geometry.camera import Rig, calibrate
 from spikeplace.mapping.geometry.check import fit_on
-from spikeplace.mapping.geometry.priors import body_under
+from spikeplace.mapping.geometry.priors import CLOCK, body_under
 from spikeplace.mapping.geometry.tracks import Tracks, follow
 from spikeplace.mapping.trips import TripSamples
 from spikeplace.runtime.geometry.edges import Panorama, edge_image, pooling
@@ -17,6 +17,7 @@ from spikeplace.runtime.geometry.view import Viewer
 
 MIN_SENSOR_SIDE = 64
 MIN_VIEWS, MIN_TRACKS = 12, 150
+MAX_LAG_S = 0.012
 LEVELS = 32  # of an edge image in 8 bits, to each unit
 
 
@@ -119,7 +120,9 @@ def _landmarks(
     fit = fit_on(Viewer(geometry, rooms, panorama, mount), images, tracks.samples, cameras, room)
     if fit is None:
         raise NoGeometryError("its own trips could not be measured against their landmarks")
-    return geometry._replace(fit=fit)
+    # So small an offset between the clocks is the pixels' own delay, which the next trip will have too.
+    lag_s = -float(np.median(bundle.shared[CLOCK:]))
+    return geometry._replace(fit=fit._replace(lag_s=lag_s if 0 < lag_s < MAX_LAG_S else 0.0))
 
 
 def merged(old: Geometry, new: Geometry, first_place: int, room: np.ndarray) -> Geometry:

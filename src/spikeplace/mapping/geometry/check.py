@@ -29,9 +29,9 @@ def fit_on(
         if len(near) < 2:
             continue
         found = viewer.measure(viewer.panorama(edges), near[1:], camera, viewer.rough)
-        error, spread = found.camera[:2] - camera[:2], np.linalg.inv(found.information + viewer.rough)
+        error, spread = found.camera[:2] - camera[:2], np.linalg.inv(found.information)
         distance2 = error @ np.linalg.inv(spread[:2, :2]) @ error
-        rows.append((found.support, np.hypot(*error), distance2 * found.support, found.misfit))
+        rows.append((found.support, np.hypot(*error), distance2, found.misfit))
         if number % (PROBES // MIRRORED_PROBES) == 0:
             mirrored = viewer.panorama(np.ascontiguousarray(edges[:, ::-1]))
             others = (near[0] + np.arange(1, 4) * len(viewer.rooms) // 4) % len(viewer.rooms)
@@ -44,7 +44,7 @@ def fit_on(
     if luck <= 0 or found_again.mean() < MIN_SHARE:
         return None
     usual = float(np.median(support))
-    inflation = float(np.quantile(weighted[found_again], 0.9)) / usual / ELLIPSE_90
+    inflation = float(np.quantile(weighted[found_again], 0.9)) / ELLIPSE_90
     return geometry.fit._replace(
         support=usual, chance=luck, misfit=float(np.median(misfit)), inflation=inflation
     )

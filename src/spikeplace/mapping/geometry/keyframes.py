@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-
 from functools import lru_cache
 
 import numpy as np
 from scipy.spatial import KDTree
-from spikeplace.mapping.geometry.ranges import sharpened
 
 from spikeplace.core.geometry import PATCH, Keyframes
 from spikeplace.core.lens import Mount
 from spikeplace.core.poses import wrapped
 from spikeplace.mapping.geometry.bundle import Bundle
+from spikeplace.mapping.geometry.ranges import sharpened
 from spikeplace.mapping.geometry.tracks import MAX_VIEWS, Tracks
 from spikeplace.runtime.geometry.edges import Panorama
 from spikeplace.runtime.geometry.patches import Canvas, are_seen, cut
@@ -76,7 +75,9 @@ def select(
     """`cameras` are the bundle's, levelled, and `room` is each view's."""
     image_of = lru_cache(4 * WITNESSES)(lambda view: panorama(images[tracks.samples[view]]))
     turned = np.exp(1j * cameras[:, 2]) / (2 * TURNED * panorama.width_rad)
-    tree = KDTree(np.column_stack([cameras[:, :2] / (REACH * spacing_m), turned.real, turned.imag, 2.0 * room]))
+    tree = KDTree(
+        np.column_stack([cameras[:, :2] / (REACH * spacing_m), turned.real, turned.imag, 2.0 * room])
+    )
     last = tracks.first + np.diff(tracks.starts) - 1
     cover, chosen, parts = Cover(spacing_m, panorama.width_rad, travel), [], []
     for view, camera in enumerate(cameras):
@@ -127,7 +128,9 @@ def _landmarks(
     baselines = np.pad(origins[kept] - camera[:2], [(0, 0), (0, 1)])
     scale = np.linalg.norm(rays[kept, :3] + rays[kept, 3:4] * baselines, axis=1, keepdims=True)
     column, row = pixels[kept].T
-    towards = _direction((grid.column - column) * grid.step, (grid.row - row) * grid.step) @ rotation(*camera[2:]).T
+    towards = (
+        _direction((grid.column - column) * grid.step, (grid.row - row) * grid.step) @ rotation(*camera[2:]).T
+    )
     patches = np.array([cut(image, int(x), int(y)) for x, y in pixels[kept]], np.int8)
     rays = np.column_stack([towards, rays[kept, 3:] / scale]).astype(np.float32)
     return Landmarks(rays, np.tile(camera[:2], (len(kept), 1)), patches)

@@ -24,12 +24,11 @@ MIN_SCORE = 0.35
 
 class Measurement(NamedTuple):
     camera: np.ndarray
-    information: np.ndarray  # [CAMERA, CAMERA], from the landmarks alone
+    information: np.ndarray  # [CAMERA, CAMERA], of the landmarks and the prior together
     misfit: float  # the mean squared residual of the matches that agree, in their own deviations
     support: float  # how much better the landmarks match at this pose than beside it: 0 by chance, at most 1
     in_view: int  # landmarks
     zoom: float  # by what share the image is larger than the lens predicts
-    zoom_weight: float  # 1 / its variance
 
 
 @kernel
@@ -58,12 +57,10 @@ def measure(
 
     free = normal[: CAMERA + 1, : CAMERA + 1].copy()  # as if the focal length were unknown too
     for i in range(CAMERA + 1):
-        free[i, i] = free[i, i] * (1 + 1e-6) + 1
-    zoom = solve(free, normal[: CAMERA + 1, -1].copy())[CAMERA]  # and leaves the pivots in `free`
+        free[i, i] = free[i, i] * (1 + 1e-6) + (1 if i < CAMERA else 0.03**-2)
+    zoom = solve(free, normal[: CAMERA + 1, -1].copy())[CAMERA]
     support = _support(image, scores, corners, project(landmarks, camera, grid)[0])
-    return Measurement(
-        camera, normal[:CAMERA, :CAMERA].copy(), misfit, support, len(scores), zoom, free[CAMERA, CAMERA]
-    )
+    return Measurement(camera, normal[:CAMERA, :CAMERA] + prior, misfit, support, len(scores), zoom)
 
 
 @kernel

@@ -5,6 +5,7 @@ A step is (forward, left, turn) in the frame of the way that the camera looks.
 
 import cmath
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,13 @@ DRIFT_RAD_S = np.radians(0.3)
 TURN_CHANGE_RAD_S = 0.35  # how much the turn rate may change between two samples
 STILL = 0.03  # of the usual speed, and radians a second
 DISTRUST = 0.6  # wheels whose errors are this share of the steps are not used
+
+
+class Step(NamedTuple):
+    by: np.ndarray
+    deviations: np.ndarray  # metres and radians
+    by_wheels: bool = False
+    still: bool = False  # the wheels stand, as nearly as they can tell
 
 
 def stepped(camera: np.ndarray, step: np.ndarray) -> np.ndarray:
@@ -50,10 +58,6 @@ class Wheels:
         self._error, self._size = 0.0, 0.0  # recent means, in usual steps
 
     @property
-    def lag_s(self) -> float:
-        return float(self._faults[0])
-
-    @property
     def trusted(self) -> bool:
         return self._error <= DISTRUST * self._size + 0.05
 
@@ -61,22 +65,14 @@ class Wheels:
         """Negative if the camera's rate is clearly that of a robot backing up."""
         return (complex(rate[0], rate[1]) / self._heading).real + STILL * self._speed_m_s
 
-    def still(self, motion: Motion | None, period_s: float) -> bool:
-        return (
-            motion is not None
-            and self.trusted
-            and motion.distance_m < STILL * self._speed_m_s * period_s
-            and not abs(motion.turn_rad) > STILL * period_s
-        )
-
-    def step(self, motion: Motion, period_s: float) -> np.ndarray:
+    def step(self, motion: Motion, period_s: float, still: bool) -> np.ndarray:
         """Of a motion that has a turn."""
         shift = complex(motion.forward_m, motion.left_m) * self._heading
         shift += self._offset * (cmath.exp(1j * motion.turn_rad) - 1)
         step = np.array([shift.real, shift.imag, motion.turn_rad])
         change, self._rate = step / period_s - self._rate, step / period_s
         self._slopes[:, 0], self._slopes[:2, 1], self._slopes[2, 2:] = change, step[:2], (step[2], period_s)
-        self._step = step + self._slopes @ self._faults
+        self._step = step if still else step + self._slopes @ self._faults
         return self._step
 
     def learn(self, measured: np.ndarray, period_s: float) -> None:
@@ -85,49 +81,46 @@ class Wheels:
         error = measured - self._step
         self._error += 0.1 * (min(float(np.abs(error / usual).max()), 3.0) - self._error)
         self._size += 0.1 * (float(np.abs(measured / usual).max()) - self._size)
-        if np.abs(error / usual).max() < 1:
+        if self._step.any() and np.abs(error / usual).max() < 1:
             shared = self._covariance @ self._slopes.T
             gain = shared @ np.linalg.inv(self._slopes @ shared + np.diag((usual * (0.2, 0.2, 0.06)) ** 2))
             self._faults, self._covariance = self._faults + gain @ error, self._covariance - gain @ shared.T
 
 
 class Predictor:
-    """Each sample's step, and how far it may be off."""
+    """Each sample's step. `rate` is the step in one second, as lately measured."""
 
     def __init__(self, fit: Fit, mount: Mount) -> None:
-        self.wheels = Wheels(fit, mount)
-        self._speed_m_s, self._rate = fit.speed_m_s, np.zeros(3)
+        self.wheels, self.rate, self._speed_m_s = Wheels(fit, mount), np.zeros(3), fit.speed_m_s
         self._has_wheels = self._fresh = False  # the last step had odometry, and was measured
 
-    def predict(
-        self, motion: Motion | None, period_s: float, bend: float
-    ) -> tuple[np.ndarray, np.ndarray, bool]:
-        """The step, its deviations in metres and radians, and whether odometry vouches for it.
-
-        Odometry without yaw is taken to follow the taught route, which bends by `bend` radians a metre.
-        """
-        speed_m_s = max(self._speed_m_s, math.hypot(*self._rate[:2]))
+    def predict(self, motion: Motion | None, period_s: float, bend: float) -> Step:
+        """Odometry without yaw is taken to follow the taught route, which bends by `bend` radians a metre."""
+        speed_m_s = max(self._speed_m_s, math.hypot(self.rate[0], self.rate[1]))
         unknown = np.array([speed_m_s / 2, TURN_CHANGE_RAD_S]) * period_s
         self._has_wheels = motion is not None
         if motion is None:
-            return self._rate * period_s, unknown, False
+            return Step(self.rate * period_s, unknown)
         has_turn, distance_m = not math.isnan(motion.turn_rad), motion.distance_m
+        pace = distance_m / (self._speed_m_s * period_s)
+        still = pace < STILL and not abs(motion.turn_rad) > STILL * period_s
         if not has_turn:
-            turn = self._rate[2] * period_s if self._fresh else bend * distance_m
-            motion = Motion(distance_m, math.copysign(distance_m, self.wheels.onward(self._rate)), 0.0, turn)
-        step = self.wheels.step(motion, period_s)
+            turn = 0.0 if still else self.rate[2] * period_s if self._fresh else bend * distance_m
+            motion = Motion(distance_m, math.copysign(distance_m, self.wheels.onward(self.rate)), 0.0, turn)
+        step = self.wheels.step(motion, period_s, still)
         if not self.wheels.trusted:
-            return self._rate * period_s, unknown, False
+            return Step(self.rate * period_s, unknown)
         if not has_turn:
-            return step, unknown, False
-        return step, np.array([SLIP * distance_m, SLIP * abs(step[2]) + DRIFT_RAD_S * period_s]), True
+            return Step(step, unknown * (min(pace, 1), 1), by_wheels=True, still=still)
+        turn_off = 0.0 if still else SLIP * abs(step[2]) + DRIFT_RAD_S * period_s
+        return Step(step, np.array([SLIP * distance_m, turn_off]), by_wheels=True, still=still)
 
     def learn(self, measured: np.ndarray, period_s: float) -> None:
-        self._rate += SMOOTHING * (measured / period_s - self._rate)
+        self.rate += SMOOTHING * (measured / period_s - self.rate)
         self._fresh = True
         if self._has_wheels:
             self.wheels.learn(measured, period_s)
 
     def slow_down(self, share: float) -> None:
         """Nothing was measured, so the last speed is ever less likely to hold."""
-        self._rate, self._fresh = self._rate * share, False
+        self.rate, self._fresh = self.rate * share, False

@@ -1,25 +1,82 @@
-"""How far a measured pose may be from the truth."""
+"""How far the tracked camera may be from the truth."""
 
 import cmath
+import math
 
 import numpy as np
 
-from spikeplace.core.geometry import Geometry
 from spikeplace.runtime.geometry.measure import Measurement
+from spikeplace.runtime.geometry.motion import Step
+from spikeplace.runtime.geometry.view import SWAY, Viewer
 
 TIMING_S = 0.005  # pixels lag the scene, and more in dim light
 RANGE_ERROR = 0.025  # that a keyframe's landmarks share, as they come from one short stretch of poses
+MAX_DEVIATION, MAX_DEVIATION_RAD = 0.3, np.radians(3)  # of a known fix; the first is in keyframe spacings
+ANY_HEADING = math.pi / math.sqrt(3)  # the deviation of a heading that is not known at all
 
 
-def error_covariance(
-    geometry: Geometry, keyframe: int, found: Measurement, spread: np.ndarray, rate: np.ndarray
-) -> np.ndarray:
-    """Of the camera's x, y and yaw [3, 3]. `spread` is the fit's own, and `rate` a step in one second."""
-    fit, camera = geometry.fit, found.camera
-    covariance = spread[:3, :3] * (fit.inflation * fit.support / max(found.support, fit.chance))
-    velocity = complex(rate[0], rate[1]) * cmath.exp(1j * camera[2])
-    late = TIMING_S * np.array([velocity.real, velocity.imag, rate[2]])
-    aside = RANGE_ERROR * (camera[:2] - geometry.keyframes.camera[keyframe, :2])
-    covariance += np.outer(late, late)
-    covariance[:2, :2] += np.outer(aside, aside) + fit.frame_m**2 * np.eye(2)
-    return covariance
+class Uncertainty:
+    """The error of the last measurement, and what has been added to it since.
+
+    A wheel's errors are alike from step to step, so deviations add up, and not variances.
+    """
+
+    def __init__(self, viewer: Viewer, period_s: float) -> None:
+        self._viewer, self._step_m = viewer, viewer.geometry.fit.speed_m_s * period_s
+        self._spread, self._error = np.zeros((5, 5)), np.zeros((3, 3))  # the fit's own, and the whole error
+        self._reset()
+
+    def _reset(self) -> None:
+        self._gained = np.zeros(2)  # deviations in metres and radians
+        self._creep = np.zeros(3)  # the sum of the steps that were too small to tell from standing still
+        self._spin = self._distance_m = 0.0
+
+    def move(self, step: Step) -> None:
+        if step.still:
+            self._creep += step.by
+            self._spin += step.deviations[1]
+        else:
+            self._gained += step.deviations
+            self._distance_m += math.hypot(step.by[0], step.by[1])
+
+    def settle(self, found: Measurement, room: int, rate: np.ndarray) -> None:
+        """Take a measurement. `rate` is the camera's step in one second."""
+        geometry, camera = self._viewer.geometry, found.camera
+        self._spread = np.linalg.inv(found.information)
+        self._error = self._spread[:3, :3] * geometry.fit.inflation
+        velocity = complex(rate[0], rate[1]) * cmath.exp(1j * camera[2])
+        late = TIMING_S * np.array([velocity.real, velocity.imag, rate[2]])
+        self._error += np.outer(late, late)
+        self._found = found
+        self._reset()
+
+    def prior(self) -> np.ndarray:
+        """The information of the predicted camera. It is loose, so that the landmarks can overrule wheels."""
+        off_m = min(self._gained[0] + 0.3 * self._step_m, self._viewer.geometry.spacing_m)
+        off_rad = min(self._gained[1] + self._spin + 0.01, 0.2)
+        return np.linalg.inv(
+            self._spread + np.diag(np.array([off_m, off_m, off_rad, SWAY / 2, SWAY / 2]) ** 2)
+        )
+
+    def covariance(self) -> np.ndarray:
+        """Of the camera's x, y and yaw."""
+        off_m, off_rad = self._added()
+        return self._error + np.diag([off_m**2, off_m**2, min(off_rad + self._spin, ANY_HEADING) ** 2])
+
+    def sharp(self, blind: bool) -> bool:
+        """Whether the pose is good enough to steer by. Blind, it never is for more than a spacing.
+
+        A turn on the spot that odometry without yaw would miss widens the covariance, but is not held
+        against the pose: such a robot could otherwise never be known while it is parked.
+        """
+        (off_m, off_rad), spacing_m = self._added(), self._viewer.geometry.spacing_m
+        return (
+            (self._error[0, 0] + self._error[1, 1]) / 2 + off_m**2 < (MAX_DEVIATION * spacing_m) ** 2
+            and self._error[2, 2] + off_rad**2 < MAX_DEVIATION_RAD**2
+            and not (blind and self._distance_m > spacing_m)
+        )
+
+    def _added(self) -> tuple[float, float]:
+        off_m, off_rad = self._gained.tolist()
+        off_m += off_rad * self._distance_m / 2  # a wrong heading leads ever further aside
+        return off_m + math.hypot(self._creep[0], self._creep[1]), off_rad + abs(self._creep[2])

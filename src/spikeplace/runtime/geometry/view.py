@@ -46,11 +46,11 @@ class Viewer:
         return _nearest(self.geometry.keyframes.camera, self.rooms, room, camera, self._scales, count)
 
     def measure(
-        self, image: Canvas, keyframes: np.ndarray, guess: np.ndarray, prior: np.ndarray
+        self, image: Canvas, keyframes: np.ndarray, guess: np.ndarray, prior: np.ndarray, zoom: float = 0.0
     ) -> Measurement:
-        return measure(
-            image, self.panorama.grid, self._landmarks(tuple(sorted(keyframes.tolist()))), guess, prior
-        )
+        """With `zoom`, as if the focal length were longer by that share."""
+        grid = self.panorama.grid._replace(step=self.geometry.step / (1 + zoom))
+        return measure(image, grid, self._landmarks(tuple(sorted(keyframes.tolist()))), guess, prior)
 
     def search(self, image: Canvas, keyframes: list[int]) -> tuple[int, Measurement]:
         """The room and the camera that fit best, of all those near any of these keyframes."""

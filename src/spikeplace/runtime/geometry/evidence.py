@@ -1,0 +1,101 @@
+"""What speaks for and against a tracked pose."""
+
+import logging
+
+import numpy as np
+
+from spikeplace.core.geometry import Fit
+from spikeplace.core.samples import Sample
+from spikeplace.runtime.geometry.measure import Measurement
+from spikeplace.runtime.geometry.patches import Canvas
+from spikeplace.runtime.geometry.view import Viewer
+from spikeplace.runtime.kernels.images import blur
+
+log = logging.getLogger(__name__)
+
+START, KEEP = 0.27, 0.12
+MOST_GAINED, ENOUGH, MOST = 0.3, 0.5, 2.0
+FEW_LANDMARKS = 60  # in view: too few to speak for or against a pose
+MAX_ZOOM, PROBE_EVERY = 0.02, 25
+CHANGED = 0.08  # four times what Poisson noise gives a tile
+
+
+class Evidence:
+    """A sequential test of whether the tracked pose is the true one.
+
+    A measurement's level is its support, scaled so that 0 is what the map's mirror image reached by chance
+    and 1 is what the mapped trips reached. Each sample that shows a moving scene adds to
+
+        total = clip(total + min(level - pivot, MOST_GAINED), 0, MOST)
+
+    The pivot is START until the total first passes ENOUGH, and then KEEP until it has fallen back to 0.
+    """
+
+    def __init__(self, fit: Fit) -> None:
+        self._fit, self._total, self.confirmed = fit, 0.0, False
+
+    @property
+    def enough(self) -> bool:
+        return self._total > ENOUGH
+
+    @property
+    def confidence(self) -> float:
+        """One half at ENOUGH, and 0.999 at MOST. It ranks fixes, and is no calibrated chance."""
+        return 1 / (1 + 100 ** (ENOUGH - self._total))
+
+    def level(self, found: Measurement | None) -> float:
+        if found is None:
+            return 0.0
+        # A few landmarks reach a higher support by chance than many do.
+        chance = self._fit.chance * max(2 * FEW_LANDMARKS / max(found.in_view, 1), 1.0) ** 0.5
+        return (found.support - chance) / (self._fit.support - self._fit.chance)
+
+    def weigh(self, level: float) -> None:
+        gained = min(level - (KEEP if self.confirmed else START), MOST_GAINED)
+        self._total = min(max(self._total + gained, 0.0), MOST)
+        self.confirmed = self._total > (0 if self.confirmed else ENOUGH)
+
+    def forget(self) -> None:
+        self._total, self.confirmed = 0.0, False
+
+
+class LensCheck:
+    """Notices a lens of another focal length, which a pose a little ahead or behind would nearly explain."""
+
+    def __init__(self, viewer: Viewer) -> None:
+        self._viewer, self._doubt, self._unchecked, self._warned = viewer, 0, 0, False
+
+    @property
+    def agrees(self) -> bool:
+        return not self._doubt
+
+    def check(self, image: Canvas, room: int, found: Measurement, urgent: bool) -> None:
+        """Now and then, let the focal length go free, and see whether the landmarks then match better."""
+        self._unchecked += 1
+        if not urgent and self._unchecked < PROBE_EVERY:
+            return
+        viewer, zoomed, zoom, self._unchecked = self._viewer, found, 0.0, 0
+        for _ in range(6):
+            zoom += min(max(2 * zoomed.zoom, -0.04), 0.04)
+            if abs(zoom) < MAX_ZOOM / 4:
+                break
+            zoomed = viewer.measure(
+                image, viewer.nearest(room, zoomed.camera), zoomed.camera, viewer.rough, zoom
+            )
+        wrong = abs(zoom) > MAX_ZOOM and zoomed.support > 1.1 * found.support
+        self._doubt = (
+            min(self._doubt + max(self._doubt, 2), PROBE_EVERY) if wrong else max(self._doubt - 1, 0)
+        )
+        if self._doubt == PROBE_EVERY and not self._warned:
+            self._warned = True
+            log.warning("this is not the lens that the map was made with; give its calibration with --lens")
+
+
+def view_moves(before: Sample | None, sample: Sample) -> bool:
+    """Whether the counts changed nearly everywhere, from the left of the view to its right."""
+    if before is None or before.counts is None or sample.counts is None:
+        return True
+    change = blur(np.sqrt(sample.counts + 0.375) - np.sqrt(before.counts + 0.375), 1.0) ** 2
+    height, width = change.shape[0] // 4, change.shape[1] // 8
+    tiles = change[: 4 * height, : 8 * width].reshape(4, height, 8, width).mean(axis=(1, 3))
+    return bool(np.count_nonzero(tiles.max(axis=0) > CHANGED) >= 6)
