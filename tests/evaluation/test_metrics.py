@@ -16,6 +16,7 @@ def test_refusals_are_misses_with_infinite_errors():
     assert metrics.accuracy(errors, np.isfinite(errors), 0.3) == {
         "within_0.5m": 0.6,
         "within_0.25m": 0.4,
+        "within_0.1m": 0.2,
         "within_tolerance": 0.4,
         "median_error_m": 0.4,
         "p95_error_m": None,
@@ -108,3 +109,10 @@ def test_thinning_is_even_and_bounded():
 
 def test_a_share_is_not_rounded_to_perfection():
     assert [*map(percent, (0, 1e-5, 0.99999, 1))] == ["0.0%", "0.1%", "99.9%", "100.0%"]
+
+
+def test_a_known_fix_is_far_off_by_its_position_or_its_heading():
+    errors, turns = np.array([0.3, 0.31, 0.0, 0.0, np.inf]), np.radians([9, 0, -11, 0, 90])
+    assert metrics.far_off(errors, turns, known=np.isfinite(errors)) == 0.4
+    assert metrics.heading_coverage(turns, np.full(5, np.radians(5) ** 2)) == 0.6
+    assert metrics.heading_coverage(turns, np.full(5, np.nan)) is None

@@ -6,7 +6,7 @@ from spikeplace.reports.demo import run_demo, summary
 def test_the_demo_in_miniature(tmp_path):
     figures = run_demo(tmp_path, laps=0.1, epochs=2)
     kept = {path.name for path in tmp_path.iterdir()}
-    assert kept == {"demo.map", "routes.png", "report.html", "metrics.json", "figures"}
+    assert kept == {"demo.map", "routes.png", "report.html", "metrics.json", "figures", "first", "second"}
     assert figures["protocol"]["simulated"] and not figures["seen_trip"]
     assert Image.open(tmp_path / "routes.png").width > 1000
     text = summary(figures, tmp_path)

@@ -16,10 +16,13 @@ from spikeplace.cli import main
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.poses import Poses
 from spikeplace.evaluation.replay import Fixes, Variant, replay
+from spikeplace.evaluation.timing import further_offset_s
+from spikeplace.evaluation.trial import Trial
 from spikeplace.mapping.inputs import open_trips
 from spikeplace.mapping.trips import TripSamples
 from spikeplace.model.vae import Vae
 from spikeplace.paper.measure import latents_alone
+from spikeplace.reports.page import percent
 from spikeplace.runtime.kernels.sparse import dense
 
 AWKWARD_NAME = "<img src=x>$a_$&.map"
@@ -68,12 +71,14 @@ def test_a_case_worked_out_on_paper(line, tmp_path):
         "time_to_first_fix_s": 2,
         "ellipse_coverage": None,
         "heading_error_deg": None,
+        "known_and_far_off": None,
         "seen_trip": False,
     }
     assert {key: figures[key] for key in expected} == expected
     assert figures["baselines"]["chance"]["within_tolerance"] == pytest.approx(7 / 30)
     assert (figures["protocol"]["tolerance"], figures["protocol"]["unit"]) == (3, "units of x")
     assert strict(tmp_path / "metrics.json")["warnings"] == []
+    assert "recognises places only: it was made from frames" in (tmp_path / "report.html").read_text()
 
 
 def test_a_camera_that_sees_nothing_still_gets_a_report(line, tmp_path):
@@ -161,9 +166,23 @@ def test_the_report_has_every_figure(report):
     assert figures["within_0.5m"] > 2 * figures["baselines"]["chance"]["within_0.5m"]
     assert figures["cells_from"] == "guide" and figures["protocol"]["simulated"]
     assert len(figures["latents"]["separable_levels"]) == 16
-    kinds = "route errors precision-recall failures confusion similarity cells activity reconstructions"
+    assert figures["protocol"]["clock_offset_s"] == 0 and figures["protocol"]["places_only"] is None
+    assert (
+        f"holds the truth for {percent(figures['ellipse_coverage'])}" in (folder / "report.html").read_text()
+    )
+    kinds = (
+        "route landmarks errors precision-recall failures confusion similarity cells activity reconstructions"
+    )
     kinds += " tsne-all tsne-excitation tsne-inhibition"
     assert {path.stem for path in (folder / "figures").iterdir()} == set(kinds.split())
+
+
+def test_a_clock_offset_that_was_found_roughly_is_refined(site, trips):
+    poses = spikeplace.read_poses(trips["second"].poses)
+    run = replay(site, spikeplace.read(trips["second"].events))
+    for late_s in (-0.04, 0.03):
+        late = poses.shifted(late_s)
+        assert further_offset_s(Trial(run, late, 0.5), late) == pytest.approx(-late_s, abs=0.012)
 
 
 def test_the_guide_does_not_speak_for_another_building(site, trips):
@@ -191,5 +210,5 @@ def test_a_browser_shows_it_on_a_phone(report, tmp_path):
     dom = subprocess.check_output([*command, (tmp_path / "phone.html").as_uri()], text=True, timeout=120)
     seen = json.loads(unescape(re.search(r'<pre id="seen">(.*?)</pre>', dom)[1]))
     assert seen["title"].startswith(AWKWARD_NAME)
-    assert len(seen["widths"]) == 12 and min(seen["widths"]) > 0
+    assert len(seen["widths"]) == 13 and min(seen["widths"]) > 0
     assert seen["overflow"] == 0

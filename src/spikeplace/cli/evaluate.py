@@ -28,7 +28,7 @@ def evaluate(
     **reading: Any,
 ) -> None:
     """Score a map on another trip, beside chance and `counts`. Writes report.html and metrics.json."""
-    from spikeplace.reports.scores import as_text, headline
+    from spikeplace.reports.scores import as_text, headline, limits
 
     figures = spikeplace.evaluate(
         site,
@@ -43,4 +43,5 @@ def evaluate(
         room=room,
         **reading,
     )
-    print(f"{as_text(headline(figures))}\n\nReport: {output / 'report.html'}")
+    parts = as_text(headline(figures)), limits(figures), f"Report: {output / 'report.html'}"
+    print(*filter(None, parts), sep="\n\n")

@@ -30,6 +30,12 @@ class Keyframes(NamedTuple):
             self.starts[keyframes + 1] - counts.cumsum(), counts
         ), owners
 
+    def points(self) -> np.ndarray:
+        """Where the landmarks with a well-measured range are [m, 3], with the camera's height as 0."""
+        rays, cameras = self.rays, np.repeat(self.camera * [1, 1, 0], np.diff(self.starts), axis=0)
+        ranged = rays[:, 3] > 5 * rays[:, 4]
+        return cameras[ranged] + rays[ranged, :3] / rays[ranged, 3:4]
+
     def take(self, keyframes: np.ndarray) -> "Keyframes":
         numbers = self.landmarks_of(keyframes)[0]
         starts = np.cumsum(np.r_[0, np.diff(self.starts)[keyframes]], dtype=np.int32)

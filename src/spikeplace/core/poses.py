@@ -31,6 +31,7 @@ class Poses:
     up_source: UpSource = "stated"
     lost: int = 0  # rows that were left out, since the tracker was lost
     rate_assumed: bool = False  # the file has no times and no rate was given, so `t` only orders the rows
+    offset_s: float = 0.0  # that has been added to the file's times
 
     @property
     def duration_s(self) -> float:
@@ -45,7 +46,7 @@ class Poses:
         return float(np.median(np.diff(self.t))) if len(self.t) > 1 else 0.0
 
     def shifted(self, offset_s: float) -> "Poses":
-        return replace(self, t=self.t + offset_s, clocked=True)
+        return replace(self, t=self.t + offset_s, clocked=True, offset_s=self.offset_s + offset_s)
 
     def covers(self, t: np.ndarray) -> np.ndarray:
         """Whether each time lies on a pose or in a gap short enough to interpolate across."""

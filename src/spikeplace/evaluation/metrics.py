@@ -12,11 +12,13 @@ Figures = dict[str, Any]
 
 RECALL_AT = (1, 5, 10)
 ELLIPSE_95 = -2 * math.log(0.05)  # the squared Mahalanobis distance, in two dimensions
+INTERVAL_95 = 1.96  # deviations, in one
+FAR_OFF_M, FAR_OFF_RAD = 0.3, math.radians(10)  # no robot can steer by a fix that is further off
 SLACK = 1 + 1e-9  # an error of exactly the tolerance is within it, whatever the rounding
 
 
 def radii(tolerance: float) -> dict[str, float]:
-    return {"within_0.5m": 0.5, "within_0.25m": 0.25, "within_tolerance": tolerance}
+    return {"within_0.5m": 0.5, "within_0.25m": 0.25, "within_0.1m": 0.1, "within_tolerance": tolerance}
 
 
 def within(errors: np.ndarray, radius: float) -> np.ndarray:
@@ -62,6 +64,18 @@ def ellipse_coverage(offsets: np.ndarray, covariance: np.ndarray) -> float | Non
         return None
     distances = np.einsum("ni,nij,nj->n", offsets, np.linalg.inv(covariance), offsets)
     return float((distances <= ELLIPSE_95).mean())
+
+
+def heading_coverage(turns: np.ndarray, variance: np.ndarray) -> float | None:
+    """How often the 95% interval holds the heading's error. None where there is no interval."""
+    if not len(turns) or not np.isfinite(variance).all():
+        return None
+    return float((np.abs(turns) <= INTERVAL_95 * np.sqrt(variance)).mean())
+
+
+def far_off(errors: np.ndarray, turns: np.ndarray, known: np.ndarray) -> float:
+    """The share of all samples that are known, and far off in position or in heading."""
+    return float((known & (~within(errors, FAR_OFF_M) | (np.abs(turns) > FAR_OFF_RAD))).mean())
 
 
 def heading_error_deg(yaw: np.ndarray, true_yaw: np.ndarray) -> float | None:

@@ -33,15 +33,26 @@ class Fixes(NamedTuple):
     room: np.ndarray
     place: np.ndarray
     covariance: np.ndarray  # [n, 2, 2]
+    var_yaw: np.ndarray
     sequence: int | None  # None for the filter
 
     @classmethod
     def of(cls, fixes: list[Fix], sequence: int | None) -> "Fixes":
         rows = [
-            (f.t, (f.x, f.y), f.yaw, f.status == "known", f.confidence, f.room, f.place, f.covariance)
+            (
+                f.t,
+                (f.x, f.y),
+                f.yaw,
+                f.status == "known",
+                f.confidence,
+                f.room,
+                f.place,
+                f.covariance,
+                f.var_yaw,
+            )
             for f in fixes
         ]
-        return cls._make([*(np.array([row[column] for row in rows]) for column in range(8)), sequence])
+        return cls._make([*(np.array([row[column] for row in rows]) for column in range(9)), sequence])
 
     def take(self, rows: np.ndarray) -> "Fixes":
         return self._replace(**{name: getattr(self, name)[rows] for name in self._fields[:-1]})

@@ -15,6 +15,7 @@ from spikeplace.core.settings import MatcherName
 from spikeplace.core.site import SiteData
 from spikeplace.evaluation.metrics import Figures
 from spikeplace.evaluation.replay import Variant, replay
+from spikeplace.evaluation.timing import further_offset_s
 from spikeplace.evaluation.trial import Trial, choose_room, default_tolerance, unit_of
 from spikeplace.io.simulated import TRIP_SETTINGS
 from spikeplace.mapping.inputs import (
@@ -33,6 +34,13 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 SiteLike = PathLike | SiteData
+CLOCKS = {
+    "same": "the poses are on the recording's clock",
+    "given": "the offset was given",
+    "found": "the offset was found from the event rate",
+    "refined": "the offset was found from the event rate, then refined to fit this map's fixes;"
+    " a constant delay of the fixes is therefore not counted as an error",
+}
 
 
 class Scores(NamedTuple):
@@ -73,6 +81,11 @@ def score(
     tolerance = tolerance or default_tolerance(sites[0])
 
     trial = Trial(replay(sites[0], recordings[0], matcher, sequence, wheels), truths[0], tolerance, rooms[0])
+    clock = "given" if options.get("clock_offset") is not None else "found" if truths[0].offset_s else "same"
+    if clock == "found" and trial.site.geometry and trial.fixes.sequence is None:
+        clock, further_s = "refined", further_offset_s(trial, truths[0])
+        truths = [truth.shifted(further_s) for truth in truths]
+        trial = Trial(trial.replay, truths[0], tolerance, rooms[0])
     counts = _baseline(trial.site.as_counts(), trial, truths[0], wheels)
     baselines = _both_ways("counts", counts)
     if edges := trial.site.as_edges():
@@ -98,7 +111,8 @@ def score(
     figures |= {
         "latents": latents.figures if latents else None,
         "baselines": baselines,
-        "protocol": _protocol(trial, names[0], truths[0], wheels is not None) | {"options": options},
+        "protocol": _protocol(trial, names[0], truths[0], wheels is not None)
+        | {"clock_offset_s": truths[0].offset_s, "clock": CLOCKS[clock], "options": options},
     }
     for warning in figures["warnings"]:
         log.warning("WARNING: %s", warning)
@@ -148,6 +162,7 @@ def _protocol(trial: Trial, name: str, poses: Poses, odometry: bool) -> Figures:
         "map": name,
         "mapped_trips": [trip.name for trip in site.trips],
         "places": len(site.places.t),
+        "places_only": None if site.geometry else site.places_only,
         "recording": str(path),
         "poses": poses.source,
         "simulated": (path.parent / TRIP_SETTINGS).is_file(),

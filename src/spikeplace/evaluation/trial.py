@@ -7,7 +7,7 @@ import numpy as np
 
 from spikeplace.core.cells import Cells
 from spikeplace.core.errors import SpikeplaceError
-from spikeplace.core.poses import Poses
+from spikeplace.core.poses import Poses, wrapped
 from spikeplace.core.site import SiteData
 from spikeplace.evaluation import metrics
 from spikeplace.evaluation.metrics import Figures
@@ -146,14 +146,19 @@ class Trial:
         delay_s = period_s * (((fixes.sequence or 1) - 1) // 2)
         first_s = float(fixes.t[right.argmax()] - fixes.t[0] + period_s + delay_s)
         offsets = np.where(self._answered(fixes)[:, None], fixes.xy - self.truth, np.nan)
-        heading_deg = metrics.heading_error_deg(fixes.yaw[known], self.true_yaw[known])
+        turns = wrapped(fixes.yaw - self.true_yaw)
+        of_pose = {
+            "known_and_far_off": metrics.far_off(errors, turns, known),
+            "heading_error_deg": metrics.heading_error_deg(fixes.yaw[known], self.true_yaw[known]),
+            "heading_coverage": metrics.heading_coverage(turns[known], fixes.var_yaw[known]),
+        }
         return metrics.accuracy(errors, known, self.tolerance) | {
             "cell_accuracy": float((self._cells_of(fixes) == self.true_cells).mean()),
             "cells_from": "fix",
             "recall_at_100_precision": float(recall[precision == 1].max(initial=0)),
             "precision_recall": {"precision": precision[shown].tolist(), "recall": recall[shown].tolist()},
             "ellipse_coverage": metrics.ellipse_coverage(offsets[known], fixes.covariance[known]),
-            "heading_error_deg": heading_deg if unit_of(self.site) == "m" else None,
+            **(of_pose if unit_of(self.site) == "m" else dict.fromkeys(of_pose)),
             "time_to_first_fix_s": first_s if right.any() else None,
             "delay_s": delay_s,
             "matcher": "filter" if fixes.sequence is None else "sequence",

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from spikeplace.core.samples import NOTHING, Sample
-from spikeplace.evaluation.metrics import within
+from spikeplace.evaluation.metrics import percentile, within
 from spikeplace.evaluation.trial import Trial, unit_of
 from spikeplace.reports.drawing import INK, PALE, RED, canvas, dots, is_line
 from spikeplace.reports.plots import picture_grid
@@ -38,10 +38,11 @@ def route(trial: Trial) -> Figure:
     right = within(errors, trial.tolerance)
     order = np.flatnonzero(right)[np.argsort(errors[right])]
     size = 30 if len(points) < 300 else 12
-    shaded = dots(axes, points[order], s=size, c=errors[order], cmap="viridis", vmin=0, vmax=trial.tolerance)
+    top = min(2 * (percentile(errors[right], 0.95) or trial.tolerance), trial.tolerance)
+    shaded = dots(axes, points[order], s=size, c=errors[order], cmap="viridis", vmin=0, vmax=top)
     dots(axes, points[known & ~right], s=22, c=RED, marker="x", linewidths=1.2, label="wrong", zorder=3)
     dots(axes, points[~known], s=26, c="white", edgecolors=INK, linewidths=0.8, label="refused", zorder=5)
-    figure.colorbar(shaded, label=f"error ({unit})", shrink=0.7, aspect=25)
+    figure.colorbar(shaded, label=f"error ({unit})", shrink=0.7, aspect=25, extend="max")
     figure.legend(loc="outside lower center", ncols=3, handletextpad=0.1, markerscale=1.4)
     return figure
 

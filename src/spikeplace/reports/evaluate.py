@@ -73,7 +73,8 @@ def write_report(folder: Path, scored: Scores) -> None:
     with style():
         route = Picture("route", diagnosis.route(trial), "The true route, coloured by the error of each fix.")
         sections = [
-            Section("", tables=[scores.headline(results)], pictures=[route]),
+            Section("", scores.limits(results), [scores.headline(results)], [route]),
+            *([_landmarks(trial)] if trial.site.geometry else []),
             _errors(results, trial, counts),
             _failures(trial),
             _places(trial, latents),
@@ -89,6 +90,15 @@ def write_report(folder: Path, scored: Scores) -> None:
         )
         write_page(folder, page)
     write_json(folder / METRICS, outputs.METRICS, results)
+
+
+def _landmarks(trial: Trial) -> Section:
+    figure = plots.landmarks(trial.site.landmarks_in(trial.room), trial.site.places.xy[trial.in_room])
+    caption = (
+        "The landmarks whose range is well measured, from above, around the mapped route. Walls and"
+        " furniture should show as thin outlines; smears point to poor poses or a wrong lens."
+    )
+    return Section("What the pose is measured against", pictures=[Picture("landmarks", figure, caption)])
 
 
 def _errors(results: Figures, trial: Trial, counts: Trial) -> Section:
@@ -177,6 +187,7 @@ def _facts(protocol: Figures) -> dict[str, str]:
         **({"Room": protocol["room"]} if protocol["room"] else {}),
         "Scored": f"{protocol['samples_scored']:,} of {protocol['samples']:,}: {protocol['scored']}",
         "Cell accuracy": protocol["cell_accuracy"],
+        "Clock": f"{protocol['clock_offset_s']:.3f} s added to the poses' times: {protocol['clock']}",
         "True heading": protocol["true_heading"],
         "Odometry": "given to the filter" if protocol["odometry"] else "none",
         "Chance": "the exact expectation of answering with any mapped place",

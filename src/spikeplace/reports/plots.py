@@ -13,6 +13,7 @@ from spikeplace.evaluation.metrics import SLACK
 from spikeplace.reports.drawing import (
     GREY,
     INK,
+    ORANGE,
     SERIES,
     WIDTH_IN,
     bare,
@@ -44,6 +45,23 @@ def arena(cells: Cells, xy: np.ndarray, unit: str) -> Figure:
         row, column = divmod(cell, columns)
         middle = xs[column : column + 2].mean(), ys[row : row + 2].mean()
         axes.text(*middle, str(cell), ha="center", va="center", size=9, zorder=3)
+    return figure
+
+
+def landmarks(points: np.ndarray, route: np.ndarray) -> Figure:
+    """Points [n, 3] from above, coloured by height. The few farthest are left outside the picture."""
+    figure, axes = canvas(4.6)
+    dots(axes, route, s=4, c=ORANGE, label="mapped route", zorder=2)
+    if len(points):
+        low, high = np.quantile(points, [0.02, 0.98], axis=0)
+        margin = 0.1 * (high - low)
+        shown = points[((points >= low - margin) & (points <= high + margin))[:, :2].all(axis=1)]
+        size = float(np.clip(8000 / len(points), 0.6, 5))
+        shaded = dots(axes, shown, s=size, c=shown[:, 2], cmap="viridis", vmin=low[2], vmax=high[2])
+        figure.colorbar(shaded, label="height above the camera (m)", shrink=0.7, aspect=25)
+    axes.set(xlabel="x (m)", ylabel="y (m)")
+    axes.set_aspect("equal", adjustable="datalim")
+    figure.legend(loc="outside lower center", handletextpad=0.1, markerscale=3)
     return figure
 
 

@@ -20,7 +20,7 @@ def poster(trial: Trial, counts: Trial) -> Figure:
     panels = figure.subplot_mosaic("ab;ac", width_ratios=(2.15, 1), height_ratios=(1.3, 1))
     figures, row = trial.figures(), int(SHOWN_AT * len(trial.scored))
     figure.suptitle(
-        f"{percent(figures['within_0.25m'])} of a second trip placed within 0.25 m, median error"
+        f"{percent(figures['within_0.1m'])} of a second trip placed within 0.1 m, median error"
         f" {number(figures['median_error_m'], 'm')} (simulated)",
         size=15,
         weight="bold",
@@ -38,7 +38,8 @@ def _routes(axes: Axes, trial: Trial, row: int) -> None:
     truth, fixes = trial.truth @ LANDSCAPE, trial.fixes.xy[trial.fixes.known] @ LANDSCAPE
     for wall in ROOMS["arena"].partitions:
         axes.plot(*(wall @ LANDSCAPE).T, color=INK, lw=4, solid_capstyle="round")
-    axes.plot(*truth.T, color="#c3cad4", lw=6, solid_capstyle="round", label="true route")
+    axes.plot(*(trial.site.places.xy @ LANDSCAPE).T, color=GREY, lw=1, ls="--", label="mapped trip")
+    axes.plot(*truth.T, color="#c3cad4", lw=6, solid_capstyle="round", label="second trip")
     axes.plot(*fixes.T, ".", color=BLUE, ms=3.5, label="estimated")
     if not trial.fixes.known.all():
         axes.plot(*truth[~trial.fixes.known].T, "o", ms=4, mfc="white", mec=INK, mew=0.7, label="no fix")

@@ -8,6 +8,11 @@ from spikeplace.evaluation.metrics import RECALL_AT, Figures
 from spikeplace.reports.page import NONE, Table, number, percent
 
 Row = tuple[str, str, Callable[..., str]]  # its label, its key, and how to write a value
+_OF_A_POSE: list[Row] = [
+    ("known, over 0.3 m or 10 deg off", "known_and_far_off", percent),
+    ("truth in the 95% ellipse", "ellipse_coverage", percent),
+    ("heading in its 95% interval", "heading_coverage", percent),
+]
 
 
 def methods(figures: Figures) -> dict[str, Figures]:
@@ -32,13 +37,30 @@ def verdict(figures: Figures) -> str:
         f" {percent(best)} for the training-free {baseline} at its best, and"
         f" {percent(figures['baselines']['chance']['within_tolerance'])} by chance. {typical};"
         f" {percent(1 - figures['share_known'])} are refused, and {percent(figures['confidently_wrong'])}"
-        " are confidently wrong."
+        f" are confidently wrong.{_ellipse(figures['ellipse_coverage'])}"
+    )
+
+
+def _ellipse(coverage: float | None) -> str:
+    if coverage is None:
+        return ""
+    judgement = ": it is too small" if coverage < 0.9 else ": it is cautious" if coverage > 0.99 else ""
+    return f" The 95% ellipse holds the truth for {percent(coverage)} of the known fixes{judgement}."
+
+
+def limits(figures: Figures) -> str:
+    """What a reader must know of a map that measures no pose; or nothing."""
+    if not (cause := figures["protocol"]["places_only"]):
+        return ""
+    return (
+        f"This map recognises places only: {cause}. A fix says where along the taught route the robot is,"
+        " and not how far beside it."
     )
 
 
 def headline(figures: Figures) -> Table:
     unit, tolerance = figures["protocol"]["unit"], figures["protocol"]["tolerance"]
-    radii = {0.5: "within_0.5m", 0.25: "within_0.25m"} if unit == "m" else {}
+    radii = {0.5: "within_0.5m", 0.25: "within_0.25m", 0.1: "within_0.1m"} if unit == "m" else {}
     radii = {tolerance: "within_tolerance"} | radii
     length = partial(number, unit=unit.removesuffix("units of x"))
     rows: list[Row] = [(f"within {radius:g} {unit}", key, percent) for radius, key in radii.items()]
@@ -47,10 +69,12 @@ def headline(figures: Figures) -> Table:
         ("95th percentile", "p95_error_m", length),
         ("known", "share_known", percent),
         ("confidently wrong", "confidently_wrong", percent),
+        *(_OF_A_POSE if unit == "m" else _OF_A_POSE[1:2]),
         ("cell accuracy", "cell_accuracy", percent),
     ]
     caption = (
         f"A refused fix is a miss with an infinite error; {NONE} marks a percentile that falls on one."
+        " The ellipse and the interval are those of known fixes."
         " The training-free baselines use the same matcher, or where marked single one sample at a time."
     )
     return _table(rows, methods(figures), caption)
@@ -60,7 +84,6 @@ def details(figures: Figures) -> Table:
     rows: list[Row] = [(f"Recall@{k}", f"recall_at_{k}", percent) for k in RECALL_AT]
     rows += [
         ("recall at 100% precision", "recall_at_100_precision", percent),
-        ("truth in the 95% ellipse", "ellipse_coverage", percent),
         ("median heading error", "heading_error_deg", partial(number, unit="deg")),
         ("time to first fix", "time_to_first_fix_s", partial(number, unit="s")),
         ("matcher's delay", "delay_s", partial(number, unit="s")),
@@ -70,7 +93,7 @@ def details(figures: Figures) -> Table:
         ("matcher", "matcher", lambda word: word or NONE),
     ]
     caption = (
-        "Recall@K ranks the places for single samples, without the matcher. The ellipse and the heading are"
+        "Recall@K ranks the places for single samples, without the matcher. The heading is that"
         " of known fixes. Latency is the median time to bin, encode and match a sample on this computer."
     )
     return _table(rows, methods(figures), caption)
