@@ -7,6 +7,7 @@ from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 from spikeplace import Site, SpikeplaceError
+from spikeplace.core.site import Priors
 from spikeplace.io.mapfile import load_map, save_map
 
 
@@ -30,6 +31,10 @@ def test_damaged_maps_are_refused(map_file, tmp_path):
         assert "\n" not in str(error.value)
 
 
+def with_calibration(site, **changes):
+    return replace(site, index=site.index._replace(calibration=site.index.calibration._replace(**changes)))
+
+
 def with_array(site, name, change):
     codebook = site.index.codebook
     arrays = codebook.arrays | {name: change(codebook.arrays[name])}
@@ -47,6 +52,9 @@ def with_array(site, name, change):
         lambda site: with_array(site, "mix", lambda mix: mix[1:]),
         lambda site: with_array(site, "latent_weight", lambda weight: weight[:, None]),
         lambda site: with_array(site, "basis_scales", lambda scales: scales[1:]),
+        lambda site: with_calibration(site, floor=np.nan),
+        lambda site: with_calibration(site, jolts=0.0),
+        lambda site: with_calibration(site, priors=Priors(slip=2.0)),
         lambda site: replace(site, hot=site.hot[1:]),
     ],
 )

@@ -2,7 +2,7 @@
 
 Each was made by that release from one simulated lap of the office, at a quarter of the DAVIS346's size.
 `compact-no-poses` and `paper` have shrunken networks. `trip.npz` is a quarter of another lap, and the
-CSV beside each map holds the fixes that the release gave for it.
+CSV beside each map holds the fixes that the release gave for it, and `poses.csv` its true poses.
 """
 
 import csv
@@ -28,15 +28,26 @@ def fixes_on(site):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_it_gives_the_fixes_of_its_release(name):
+def test_it_localizes_as_well_as_in_its_release(name):
     with (FOLDER / f"{name}.csv").open() as file:
-        rows = list(csv.DictReader(file))
-    fixes = fixes_on(FOLDER / f"{name}.map")
-    assert [fix.status for fix in fixes] == [row["status"] for row in rows]
-    known = [(fix, row) for fix, row in zip(fixes, rows, strict=True) if fix.status == "known"]
-    assert len(known) > 30
-    for fix, row in known:
-        assert (fix.x, fix.y, fix.yaw) == pytest.approx([float(row[k]) for k in ("x", "y", "yaw")], abs=1e-3)
+        released = [row for row in csv.DictReader(file) if row["status"] == "known"]
+    site = spikeplace.Site.load(FOLDER / f"{name}.map")
+    known = [fix for fix in fixes_on(site) if fix.status == "known"]
+    assert len(known) >= max(len(released) - 3, 30)
+
+    truth = spikeplace.read_poses(FOLDER / "poses.csv")
+    posed = spikeplace.Site.load(FOLDER / "counts.map").places
+
+    def errors_m(rows):
+        t, x, y = np.array(rows, float).T
+        if not site.metric:  # x is a time on the lap, which the map with poses turns into a position
+            x, y = (np.interp(x, posed.t, axis) for axis in posed.xy.T)
+        return np.hypot(*(truth.xy_at(t) - np.column_stack([x, y])).T)
+
+    now = errors_m([(fix.t, fix.x, fix.y) for fix in known])
+    then = errors_m([(row["t"], row["x"], row["y"]) for row in released])
+    assert now.max() < max(0.25, then.max() + 0.02)
+    assert np.median(now) < np.median(then) + 0.02
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -45,7 +45,7 @@ def ros(
         if is_topic
         else open_source(source, loaded, reading) as stream,
     ):
-        # Only the filter gives a covariance, and knows when it is lost.
+        # Only the filter answers at once, and uses odometry.
         localizer = spikeplace.Localizer(loaded, matcher="filter", sensor=stream.sensor, lens=reading["lens"])
         live = Live(localizer, stream, replay=not is_topic and source != CAMERA, max_wait_s=max_wait)
         if odometry:

@@ -1,7 +1,7 @@
 """What a map holds."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,11 @@ class Places(NamedTuple):
     stretch: np.ndarray  # [n] int32, rising by one wherever a place does not follow the one before
     links: np.ndarray  # [n, 3] int32: the same spot on other passes, then -1
 
+    @property
+    def have_poses(self) -> bool:
+        """Where y never changes at all, it was not measured: x counts places or time."""
+        return bool(np.ptp(self.xy[:, 1]))
+
 
 class Codebook(NamedTuple):
     """What a coder has fitted to the first trips of a map."""
@@ -36,15 +41,40 @@ class Codebook(NamedTuple):
     arrays: dict[str, np.ndarray]
 
 
-class Calibration(NamedTuple):
-    """What a similarity means on this map, learnt from the mapped trips."""
+class Priors(NamedTuple):
+    """How the recognition model expects a robot to behave. All but the last are chances for one sample."""
 
-    gain: float  # a lost robot needs similarities above this to know its place
-    keep: float  # and above this to go on knowing it
-    slope: float  # log odds for each unit of similarity above those
+    carried: float = 3e-4  # of leaving the map, or of being put down elsewhere on it, with no sign of that
+    cut: float = 0.05  # the odds of the same where the view was lost, or jumps
+    there: float = 0.02  # that a scene which resembles a place is that place
+    doubt: float = 0.005  # that this is drawn anew, so that a place must go on being confirmed
+    other_pass: float = 0.1  # of moving over to where another lap went
+    slip: float = 0.05  # of ending up a place short, and the same of a place too far
+    speed_change: float = 0.15  # that the speed is drawn anew
+    speed_spread: float = 0.3  # the half width of its Cauchy distribution, around the mapped speed of 1
+
+
+class Calibration(NamedTuple):
+    """The recognition model of `runtime.places.belief`, as it was fitted to one map's trips."""
+
+    sharpness: float  # log likelihood for each unit of similarity
+    floor: float  # the similarity that the best look-alikes of a strange scene usually keep up
+    ceiling: float  # and the most that they are credited with
+    jolts: float  # the share of mapped samples that are less like the next than the floor
+    grain: float  # a sample with less was taken standing still
     reach: float  # places nearer than this look alike
-    turn: float  # radians of heading for each step of the sideways search
-    falloff: tuple[float, ...]  # the usual similarity of places 1, 2, ... samples apart
+    turn: float  # radians of heading for each step of the sideways search; 0 where that is not known
+    falloff: tuple[float, ...]  # how alike places can look that are 1, 2, ... or more samples apart
+    priors: Priors = Priors()
+
+    def to_dict(self) -> dict[str, Any]:
+        return self._asdict() | {"priors": self.priors._asdict()}
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> "Calibration":
+        priors = Priors._make(float(saved["priors"][name]) for name in Priors._fields)
+        numbers = (float(saved[name]) for name in cls._fields[:-2])
+        return cls._make([*numbers, tuple(map(float, saved["falloff"])), priors])
 
 
 class Index(NamedTuple):

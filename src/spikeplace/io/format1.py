@@ -6,6 +6,12 @@ import numpy as np
 
 from spikeplace.core.presets import COUNTS, method_of
 from spikeplace.core.settings import Preset
+from spikeplace.core.site import Calibration
+
+# Format 1 saved two thresholds, these shares of the way from the floor to a neighbour's similarity.
+GAIN_SHARE, KEEP_SHARE = 0.52, 0.36
+SHARPNESS = 11.0  # at which it measured that floor
+GRAIN = 0.04  # it saved none. Simulated and real events in motion give maps about twice this.
 
 
 def upgrade(settings: dict[str, Any], tensors: dict[str, np.ndarray]) -> None:
@@ -22,3 +28,29 @@ def upgrade(settings: dict[str, Any], tensors: dict[str, np.ndarray]) -> None:
             key = f"{index}/{name}"
             if coder != "edges" and key in tensors and not tensors[key].size:
                 del tensors[key]
+    for index, saved in settings["calibration"].items():
+        codes, scales = tensors[f"{index}/codes"], tensors[f"{index}/scales"]
+        settings["calibration"][index] = _calibration(saved, codes, scales, settings["frame_us"]).to_dict()
+
+
+def _calibration(
+    saved: dict[str, Any], codes: np.ndarray, scales: np.ndarray, frame_us: int | None
+) -> Calibration:
+    """The map has no events to fit to, but its thresholds and its codes hold most of what a fit finds."""
+    gain, keep, usual = saved["gain"], saved["keep"], np.array(saved["falloff"])
+    floor = keep - KEEP_SHARE * (gain - keep) / (GAIN_SHARE - KEEP_SHARE)
+    probes = np.unique(np.linspace(0, len(codes) - len(usual) - 1, 200, dtype=int))
+    rows = probes[:, None] + np.arange(len(usual) + 1)  # each probe, and the places after it
+    vectors = codes[rows] * scales[rows, None]
+    later = np.einsum("pc,plc->pl", vectors[:, 0], vectors[:, 1:])
+    falloff = np.maximum(usual, np.quantile(later, 0.9, axis=0))  # stored codes lack the sideways search
+    return Calibration(
+        sharpness=SHARPNESS,
+        floor=floor,
+        ceiling=gain,
+        jolts=float(np.count_nonzero(later[:, 0] < floor) + 0.5) / len(later),
+        grain=-1.0 if frame_us else GRAIN,
+        reach=saved["reach"],
+        turn=saved["turn"],
+        falloff=tuple(np.maximum.accumulate(falloff[::-1])[::-1].tolist()),
+    )

@@ -7,7 +7,7 @@ import numpy as np
 from spikeplace.core.preset_check import binning_rules, layer_rules
 from spikeplace.core.samples import IMAGE_SIZE
 from spikeplace.core.settings import EDGE_GRID, Binning, Network
-from spikeplace.core.site import Index, SiteData
+from spikeplace.core.site import Calibration, Index, SiteData
 
 
 def check_map(site: SiteData) -> SiteData:
@@ -65,6 +65,15 @@ def _check_index(index: Index, count: int, pixels: int, network: Network | None)
     shaped("codes", index.codes, (count, length), np.int8)
     shaped("scales", index.scales, (count,), np.float32)
     shaped("lengths", index.lengths, (count,), np.float32)
+    _check_calibration(index.calibration)
+
+
+def _check_calibration(model: Calibration) -> None:
+    require(len(model.falloff) > 0 and bool(np.isfinite([*model[:-2], *model.falloff]).all()), "calibration")
+    require(
+        min(model.sharpness, model.jolts, model.reach) > 0 and model.floor <= model.ceiling, "calibration"
+    )
+    require(all(0 < chance < 0.5 for chance in model.priors), "priors")
 
 
 def _check_network(network: Network, binning: Binning, weights: dict[str, np.ndarray]) -> None:

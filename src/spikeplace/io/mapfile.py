@@ -1,7 +1,6 @@
 """The map file: safetensors, with its settings as JSON metadata and a checksum over both."""
 
 import json
-import math
 import zlib
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -47,7 +46,7 @@ def save_map(site: SiteData, path: PathLike) -> None:
         "geometry": geometry,
         "places_only": site.places_only,
         "coders": {name: index.codebook.coder for name, index in indexes.items()},
-        "calibration": {name: index.calibration._asdict() for name, index in indexes.items()},
+        "calibration": {name: index.calibration.to_dict() for name, index in indexes.items()},
     }
     text = json.dumps(settings)
     metadata = {"spikeplace": str(FORMAT_VERSION), "settings": text, "crc32": _checksum(text, tensors)}
@@ -93,19 +92,10 @@ def load_map(path: PathLike) -> SiteData:
 
 def _site(settings: dict[str, Any], tensors: dict[str, np.ndarray]) -> SiteData:
     def index(name: str) -> Index:
-        parts, calibration = _part(name, tensors), settings["calibration"][name]
+        parts = _part(name, tensors)
         codes, scales, lengths = (parts.pop(key) for key in _CODES)
-        numbers = [float(calibration[key]) for key in Calibration._fields[:-1]]
-        falloff = tuple(map(float, calibration["falloff"]))
-        if not (falloff and all(map(math.isfinite, (*numbers, *falloff)))):
-            raise ValueError("its calibration is not finite")
-        return Index(
-            Codebook(settings["coders"][name], parts),
-            codes,
-            scales,
-            lengths,
-            Calibration._make([*numbers, falloff]),
-        )
+        calibration = Calibration.from_dict(settings["calibration"][name])
+        return Index(Codebook(settings["coders"][name], parts), codes, scales, lengths, calibration)
 
     preset, cells = Preset.from_dict(settings["preset"]), settings["cells"]
     return SiteData(

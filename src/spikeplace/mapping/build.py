@@ -9,19 +9,18 @@ from spikeplace.core.cells import Cells
 from spikeplace.core.geometry import Geometry
 from spikeplace.core.presets import COUNTS, EDGES, PRESETS, method_of
 from spikeplace.core.progress import progress
-from spikeplace.core.samples import Encoding
 from spikeplace.core.settings import Preset
 from spikeplace.core.site import Calibration, Index, MappedTrip, Places, SiteData
-from spikeplace.mapping.calibration import calibrate, stricter
+from spikeplace.mapping.calibration import Survey, calibrate, stricter
 from spikeplace.mapping.geometry.build import EdgeImages, NoGeometryError, build_geometry, merged
 from spikeplace.mapping.trips import TripSamples, fingerprint
-from spikeplace.runtime.encoders import Weights, make_encoder
+from spikeplace.runtime.encoders import Encoder, Weights, make_encoder
 from spikeplace.runtime.encoders.counts import encode_counts
 from spikeplace.runtime.encoders.edges import EdgeEncoder
 from spikeplace.runtime.places import route
 from spikeplace.runtime.places.codes import fit_codebook, stored
 
-UNCALIBRATED = Calibration(1.0, 1.0, 0.0, 0.0, 0.0, ())
+UNCALIBRATED = Calibration(0.0, 1.0, 1.0, 1.0, 0.0, 0.0, 0.0, ())
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +39,7 @@ def new_map(
     trained_on = trained_on or tuple(trip.fingerprint for trip in trips)
     places = _linked(samples.places, trips)
     images = EdgeImages(samples)
-    encodings, counts, edges = _encode(preset, weights, samples, images)
+    survey, counts, edges = _encode(preset, weights, samples, images)
     geometry, places_only = (
         _geometry(samples, images, route.rooms(places, trips)) if landmarks else (None, "")
     )
@@ -49,13 +48,13 @@ def new_map(
     if coder == "edges" and not any(trip.fingerprint in trained_on for trip in trips):
         latents = 0  # they mean little in a building that they were not trained in
 
-    def index(coder: str, encodings: list[Encoding], latents: int) -> Index:
-        codebook = fit_codebook(coder, encodings, latents)
-        index = Index(codebook, *stored(codebook, encodings), UNCALIBRATED)
-        return index._replace(calibration=calibrate(index, places, encodings))
+    def index(coder: str, survey: Survey, latents: int) -> Index:
+        codebook = fit_codebook(coder, survey.encodings, latents)
+        index = Index(codebook, *stored(codebook, survey.encodings), UNCALIBRATED)
+        return index._replace(calibration=calibrate(index, places, survey))
 
     counts_index = index(COUNTS.coder, counts, 0)
-    edges_index = index(EDGES.coder, edges, 0) if edges else None
+    edges_index = index(EDGES.coder, edges, 0) if edges.encodings else None
     own = {COUNTS: counts_index, EDGES: edges_index}.get(method_of(preset))
     first = samples.trips[0]
     return SiteData(
@@ -69,7 +68,7 @@ def new_map(
         metric=first.poses is not None,
         trips=trips,
         places=places,
-        index=own or index(coder, encodings, latents),
+        index=own or index(coder, survey, latents),
         counts_index=counts_index,
         edges_index=edges_index,
         geometry=geometry,
@@ -87,20 +86,20 @@ def append(site: SiteData, samples: TripSamples) -> SiteData:
     joined = [np.concatenate(pair) for pair in zip(site.places[:-1], added[:-1], strict=True)]
     places = _linked(Places._make([*joined, added.links]), trips)
     images = EdgeImages(samples)
-    encodings, counts, edges = _encode(site.preset, site.weights, samples, images)
+    survey, counts, edges = _encode(site.preset, site.weights, samples, images)
     if site.geometry:
         room, first_place = route.rooms(places, trips), len(site.places.t)
         if more := _geometry(samples, images, room[first_place:], site.geometry)[0]:
             site = replace(site, geometry=merged(site.geometry, more, first_place, room))
 
-    def grown(old: Index, encodings: list[Encoding]) -> Index:
+    def grown(old: Index, survey: Survey) -> Index:
         codes, scales, lengths = map(
-            np.concatenate, zip(old[1:4], stored(old.codebook, encodings), strict=True)
+            np.concatenate, zip(old[1:4], stored(old.codebook, survey.encodings), strict=True)
         )
         index = old._replace(codes=codes, scales=scales, lengths=lengths)
-        return index._replace(calibration=stricter(old.calibration, calibrate(index, places, encodings)))
+        return index._replace(calibration=stricter(old.calibration, calibrate(index, places, survey)))
 
-    index, counts_index = grown(site.index, encodings), grown(site.counts_index, counts)
+    index, counts_index = grown(site.index, survey), grown(site.counts_index, counts)
     edges_index = site.edges_index and grown(site.edges_index, edges)
     return replace(
         site, trips=trips, places=places, index=index, counts_index=counts_index, edges_index=edges_index
@@ -134,19 +133,16 @@ def _linked(places: Places, trips: tuple[MappedTrip, ...]) -> Places:
     return places._replace(links=route.link(places, route.rooms(places, trips)))
 
 
-def _encode(
-    preset: Preset, weights: Weights, samples: TripSamples, images: EdgeImages
-) -> list[list[Encoding]]:
+def _encode(preset: Preset, weights: Weights, samples: TripSamples, images: EdgeImages) -> list[Survey]:
     """Every sample's encoding by the preset, by `counts`, and by `edges` if it has the pixels for that."""
-    encoders = [make_encoder(preset, weights), encode_counts]
-    if preset.binning.size >= PRESETS["edges"].binning.size or method_of(preset) == EDGES:
-        encoders.append(EdgeEncoder(preset, {}))
-    encodings: list[list[Encoding]] = [[], [], []]
+    encoders: list[Encoder] = [make_encoder(preset, weights), encode_counts, EdgeEncoder(preset, {})]
+    surveys = [Survey(encoder, len(samples), preset.binning.size) for encoder in encoders]
+    has_edges = preset.binning.size >= PRESETS["edges"].binning.size or method_of(preset) == EDGES
     slow = len(samples) > 5000 or preset.matcher == "sequence"
     with progress("mapping", len(samples), enabled=slow) as report:
         for done, sample in enumerate(samples, 1):
-            for encoder, made in zip(encoders, encodings, strict=False):
-                made.append(encoder(sample))
+            for survey in surveys[: 2 + has_edges]:
+                survey.add(sample)
             images.add(sample)
             report(done)
-    return encodings
+    return surveys

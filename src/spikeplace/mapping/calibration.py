@@ -1,82 +1,133 @@
-"""Learning what similarities mean from the mapped trips alone, even from one lap.
+"""Fitting the recognition model to a map, from its own trips alone, even from one lap.
 
-Neighbouring samples show what a true match scores. For an unknown place, the filter is run on the
-trip's mirror image, with the surroundings of each true position hidden from it.
+Neighbouring samples show what a true match scores at best. For a building that is not on the map, the
+trips' mirror image stands in: it has the same camera, light and kind of furniture, and is nowhere.
 """
 
+from collections.abc import Iterator, Mapping
 from functools import partial
 
 import numpy as np
 
 from spikeplace.core.poses import wrapped
-from spikeplace.core.samples import Encoding
+from spikeplace.core.samples import Encoding, Sample
 from spikeplace.core.site import Calibration, Index, Places
+from spikeplace.runtime.encoders import Encoder
 from spikeplace.runtime.places.belief import Belief
 from spikeplace.runtime.places.codes import Code, make_coder
-from spikeplace.runtime.places.filter import CARRIED, SHARPNESS
+from spikeplace.runtime.places.grain import HALVES, NOISE_GRAIN, grain
 from spikeplace.runtime.places.route import usual_step
-from spikeplace.runtime.places.trust import LOST_ODDS
 
-LAGS = 64
-PROBES = 150
-UNKNOWN_SAMPLES = 600
-GAIN_SHARE, KEEP_SHARE = 0.52, 0.36  # of the way from an unknown place's similarity to a true match's
-MAX_SLOPE = 30.0
-MARGIN = 0.8  # of the way to "known" that the unknown place may come
+LAGS, PROBES = 64, 200  # each of this many samples is compared with that many after it
+DECOYS, DECOY_RUN = 400, 50  # this many samples are mirrored, in runs of that many
+
+# The settings of the fit. All are shares or log likelihoods, so none assumes a scale of similarity.
+WORTH = 6.0  # the log likelihood of a very good match, over that of an unrelated place
+GOOD = 0.9  # the quantile of the map's own similarities that counts as very good
+LUCK = 2.0  # the log likelihood that the luckiest run of decoys may win above its level
+# Shares of the way up to a neighbour's similarity. The rest is left for another day's light and furniture.
+MARGIN, LUCK_MARGIN = 0.5, 0.25  # for the ceiling: from the decoys' usual level, and from their luckiest
+POSE_MARGIN = 0.15  # for the floor, on a map with poses: a robot that turns aside soon has another pose
 
 
-def calibrate(index: Index, places: Places, encodings: list[Encoding]) -> Calibration:
-    """From the encodings of the last places in the index."""
-    first = len(places.t) - len(encodings)
-    falloff, turn = _neighbours(index, places, encodings, first)
-    far = float(falloff[-1])
-    alike = max(int(np.count_nonzero(falloff > (falloff[0] + far) / 2)), 4)
-    reach = alike * usual_step(places)
+class Survey:
+    """What one encoder makes of the `count` samples that are being mapped, which are `size` a side."""
 
-    start = max(len(encodings) - UNKNOWN_SAMPLES, 0) // 2
-    coder = make_coder(index.codebook)
-    belief, unknown = Belief(places.stretch, places.links), []
-    for place, encoding in enumerate(encodings[start : start + UNKNOWN_SAMPLES], first + start):
-        mirrored = coder.code(encoding, mirrored=True)
-        hidden = min(3 * reach, len(encodings) * usual_step(places) / 5)
-        evidence = partial(_evidence, mirrored, index, places.xy, places.xy[place], hidden)
-        unknown.append(belief.update(evidence, CARRIED)[0] / SHARPNESS)
+    def __init__(self, encoder: Encoder, count: int, size: int) -> None:
+        self._encoder, self._size, self._every = encoder, size, -(-count // DECOYS)
+        self.encodings: list[Encoding] = []
+        self.decoys: dict[int, Encoding] = {}  # of mirror images, by the sample's number
+        self.grains: list[float] = []
 
-    usual = float(np.mean(unknown))
-    gain, keep = (usual + share * max(float(falloff[0]) - usual, 0) for share in (GAIN_SHARE, KEEP_SHARE))
-    gained = np.r_[0, np.cumsum(np.subtract(unknown, gain))]
-    luckiest = float((gained - np.minimum.accumulate(gained)).max())
-    slope = min(MAX_SLOPE, MARGIN * -LOST_ODDS / max(luckiest, 1e-9))
-    return Calibration(gain, keep, slope, reach, turn, tuple(falloff.tolist()))
+    def add(self, sample: Sample) -> None:
+        number = len(self.encodings)
+        self.encodings.append(self._encoder(sample))
+        if number // DECOY_RUN % self._every == 0:
+            entries = sample.entries.copy()
+            entries["x"] = self._size - 1 - entries["x"]
+            self.decoys[number] = self._encoder(sample._replace(entries=entries, image=sample.image[:, ::-1]))
+            self.grains.append(grain(sample.image, HALVES))
+
+
+def calibrate(index: Index, places: Places, survey: Survey) -> Calibration:
+    """From a survey of the last places in the index."""
+    encodings = survey.encodings
+    first, coder, step = len(places.t) - len(encodings), make_coder(index.codebook), usual_step(places)
+    lags = np.arange(1, min(LAGS, len(encodings) // 2) + 1)
+    numbers = np.unique(np.linspace(0, len(encodings) - len(lags) - 1, PROBES, dtype=int))
+    probes = {first + number: coder.code(encodings[number]) for number in numbers}
+    later = np.array([code.similarities(index, place + lags) for place, code in probes.items()], float)
+    usual = np.minimum.accumulate(later.mean(axis=0))
+    reach = max(int(np.count_nonzero(usual > (usual[0] + usual[-1]) / 2)), 4) * step
+    falloff = np.maximum.accumulate(np.quantile(later, GOOD, axis=0)[::-1])[::-1]
+
+    decoys = {first + number: coder.code(decoy) for number, decoy in survey.decoys.items()}
+    some = np.linspace(0, len(places.t) - 1, PROBES, dtype=int)
+    unrelated = float(np.mean([code.similarities(index, some) for code in decoys.values()]))
+    plainest = float(np.quantile(survey.grains, 0.05))
+    model = Calibration(
+        sharpness=WORTH / max(float(np.quantile(later[:, 0], GOOD)) - unrelated, 0.01),
+        floor=unrelated,
+        ceiling=1.0,
+        jolts=1.0,
+        grain=plainest / 3 if plainest > NOISE_GRAIN else -1.0,
+        reach=reach,
+        turn=_turn(index, places, probes, lags[:4]),
+        falloff=tuple(falloff.tolist()),
+    )
+
+    # A symmetric scene is its own mirror image, so each decoy's true surroundings are hidden from it.
+    hidden = min(3 * reach, len(encodings) * step / 5)
+    levels = np.array(list(_chance_levels(index, places, decoys, hidden, model)))
+    chance, luckiest, match = float(levels.mean()), _luckiest(levels, LUCK / model.sharpness), float(usual[0])
+    floor = chance + POSE_MARGIN * max(match - chance, 0) * places.have_poses
+    ceiling = max(chance + MARGIN * (match - chance), luckiest + LUCK_MARGIN * (match - luckiest), floor)
+    jolts = float(np.count_nonzero(later[:, 0] < floor) + 0.5) / len(later)
+    return model._replace(floor=floor, ceiling=ceiling, jolts=jolts)
 
 
 def stricter(old: Calibration, new: Calibration) -> Calibration:
-    """For a map that has grown: there are more places to mistake."""
+    """For a map that has grown. The old trips' events are gone, so each number takes its safer value."""
+    lags = max(len(old.falloff), len(new.falloff))
+    falloffs = [np.pad(one.falloff, (0, lags - len(one.falloff)), constant_values=-1) for one in (old, new)]
     return old._replace(
-        gain=max(old.gain, new.gain), keep=max(old.keep, new.keep), slope=min(old.slope, new.slope)
+        sharpness=min(old.sharpness, new.sharpness),
+        floor=max(old.floor, new.floor),
+        ceiling=max(old.ceiling, new.ceiling),
+        jolts=min(old.jolts, new.jolts),
+        grain=min(old.grain, new.grain),  # or the camera would count as standing in the plainer room
+        turn=old.turn or new.turn,
+        falloff=tuple(np.maximum(*falloffs).tolist()),
     )
 
 
-def _evidence(
-    asked: Code, index: Index, xy: np.ndarray, own: np.ndarray, hidden: float, places: np.ndarray
-) -> np.ndarray:
-    return SHARPNESS * np.where(
-        np.hypot(*(xy[places] - own).T) < hidden, 0, asked.similarities(index, places)
-    )
+def _chance_levels(
+    index: Index, places: Places, decoys: Mapping[int, Code], hidden: float, model: Calibration
+) -> Iterator[float]:
+    """How well each decoy matches where the model, following the best look-alikes, expects it to."""
+
+    def similarities(code: Code, own: int, chosen: np.ndarray) -> np.ndarray:
+        near = np.hypot(*(places.xy[chosen] - places.xy[own]).T) < hidden
+        return np.where(near, model.floor, code.similarities(index, chosen))
+
+    belief = Belief(places, model)
+    for own, code in decoys.items():
+        yield belief.update(partial(similarities, code, own))
 
 
-def _neighbours(
-    index: Index, places: Places, encodings: list[Encoding], first: int
-) -> tuple[np.ndarray, float]:
-    """The similarity at each lag, never rising, and the heading for a step of the sideways search."""
-    lags = np.arange(1, min(LAGS, len(encodings) // 2) + 1)
-    coder, similarities, shifts, turns = make_coder(index.codebook), [], [], []
-    for probe in np.unique(np.linspace(0, len(encodings) - len(lags) - 1, PROBES, dtype=int)):
-        asked, place = coder.code(encodings[probe]), first + probe
-        similarities.append(asked.similarities(index, place + lags))
-        for later in place + lags[:4]:
-            shifts.append(asked.shift(index, later))
-            turns.append(wrapped(places.yaw[place] - places.yaw[later]))
+def _luckiest(levels: np.ndarray, allowed: float) -> float:
+    """The least ceiling that no run of consecutive levels exceeds by more than `allowed` in all."""
+    sums = np.r_[0, np.cumsum(levels)]
+    return max(float((sums[run:] - sums[:-run] - allowed).max()) / run for run in range(1, len(sums)))
+
+
+def _turn(index: Index, places: Places, probes: Mapping[int, Code], lags: np.ndarray) -> float:
+    """The heading for a step of the sideways search, or 0 if the trips turn too little to show it."""
+    pairs = [(place, later) for place in probes for later in place + lags]
+    shifts = np.array([probes[place].shift(index, later) for place, later in pairs])
+    turns = wrapped(np.array([places.yaw[place] - places.yaw[later] for place, later in pairs]))
     moved = np.abs(shifts) >= 2
-    turn = float(np.median(np.array(turns)[moved] / np.array(shifts)[moved])) if moved.sum() >= 10 else 0.0
-    return np.minimum.accumulate(np.mean(similarities, axis=0, dtype=float)), turn
+    if moved.sum() < 10:
+        return 0.0
+    low, middle, high = np.quantile(turns[moved] / shifts[moved], [0.25, 0.5, 0.75])
+    return float(middle) if high - low < abs(middle) else 0.0  # on a straight route the shifts are noise

@@ -87,7 +87,7 @@ def covariance(fix: Fix) -> np.ndarray:
     """Row by row, over x, y, z, roll, pitch and yaw."""
     matrix = np.diag([0, 0, UNMEASURED, UNMEASURED, UNMEASURED, max(fix.var_yaw, MIN_VAR_YAW)])
     matrix[:2, :2] = fix.covariance
-    return matrix.ravel()
+    return matrix.ravel().clip(max=UNMEASURED)
 
 
 class Publisher:

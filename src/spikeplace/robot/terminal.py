@@ -30,8 +30,6 @@ def describe(reading: Reading) -> str:
 @contextmanager
 def watch(live: Live) -> Iterator[Iterator[Reading]]:
     """The readings, shown on standard error as they pass. Ctrl-C and SIGTERM end them between two."""
-    if live.localizer.sequence:
-        log.warning("sequences always answer, even somewhere else; --matcher filter knows when it is lost")
     with ExitStack() as stack:
         for number in (signal.SIGINT, signal.SIGTERM):
             stack.callback(signal.signal, number, signal.signal(number, lambda n, _: _stop(live, n)))

@@ -183,7 +183,7 @@ class Localizer:
 
     def _match(self, sample: Sample, motion: Motion | None, seen: Observation | None) -> list[Fix]:
         code = (seen or self._describe(sample)).code
-        return self._matcher.update(sample, code, motion.distance_m if motion else None)
+        return self._matcher.update(sample, code, motion)
 
     def _recognise(
         self, sample: Sample, motion: Motion | None, seen: Observation | None, afresh: bool

@@ -1,7 +1,22 @@
-"""A sparse Bayes filter over mapped places and speeds.
+"""The recognition model: a hidden Markov model over the mapped places, with a state for "off the map".
 
-A hypothesis is a place and a speed, in places a sample. Only the likeliest places are kept, and the
-best matches of every sample join them, so that a robot which is carried away is found again.
+At each sample the robot is in one of three kinds of state:
+
+    THERE (i, v)   at place i, driving at v places a sample
+    ALIKE (i, v)   off the map, in a scene that resembles place i, and will resemble i + v next
+    nowhere        off the map, in a scene that resembles nothing that is being followed
+
+ALIKE is there because chance resemblances last: a strange corridor looks like a mapped one for many
+samples. With s the sample's similarity to place i, and w the share of the sample that is news, the
+likelihoods are
+
+    THERE      exp(w sharpness s)
+    ALIKE      exp(w sharpness clip(s, floor, ceiling))
+    nowhere    exp(w sharpness floor)
+
+So only a similarity above the ceiling wins a place, only one below the floor or a better match elsewhere
+loses it, and one in between, as in dim light or among moved furniture, keeps what was believed.
+`Calibration` holds these numbers for a map, and `Priors` the chances of moving between the states.
 """
 
 from collections.abc import Callable
@@ -9,26 +24,120 @@ from collections.abc import Callable
 import numpy as np
 from numba import njit
 
-SPEEDS = np.array([0.0, 0.45, 0.7, 1.0, 1.3, 1.65, 2.1, 2.7])
-USUAL_SPEEDS = np.array([0.03, 0.07, 0.15, 0.45, 0.15, 0.07, 0.06, 0.02])
-KEEP_SPEED, ANY_SPEED = 0.98, 0.007
-WOBBLE = 0.02  # the chance of ending up a place short, and the same of a place too far
-CHANGE_PASS = 0.1  # the chance of moving over to where another lap went
-KEPT_PLACES, SEEDS = 96, 32
-FEW_PLACES = 500  # a map is scanned in turns, as neighbouring places look alike
+from spikeplace.core.site import Calibration, Places
+
+THERE, ALIKE = 0, 1
+SPEEDS = np.array([-0.7, 0.25, 0.45, 0.7, 1.0, 1.3, 1.65, 2.1, 2.7])  # as multiples of the mapped speed
+
+# These bound the cost of a sample, and are no part of the model.
+LIKELIEST, MOST_SIMILAR = 64, 32  # the places that are followed
+FEW_PLACES = 500  # a map of more is scanned in turns, as neighbouring places look alike
 SCAN_LOST, SCAN_KNOWN = 30_000, 8_000  # places a sample, on a large map
 GOLDEN = 0.618  # steps the scan's first place irregularly, so that it cannot keep missing a moving robot
 
 
-def speed_changes() -> np.ndarray:
-    """The chances [from, to] of each change of speed between two samples."""
-    neighbours = np.abs(np.subtract.outer(*[np.arange(len(SPEEDS))] * 2)) == 1
-    nearby = (1 - KEEP_SPEED - ANY_SPEED) * neighbours / neighbours.sum(axis=1, keepdims=True)
-    return KEEP_SPEED * np.eye(len(SPEEDS)) + nearby + ANY_SPEED * USUAL_SPEEDS
+class Belief:
+    """The chance of each state. Places that are not followed count as `nowhere`."""
+
+    def __init__(self, places: Places, calibration: Calibration) -> None:
+        self._stretch, self._links, self._calibration = places.stretch, places.links, calibration
+        self._slots = np.full(len(places.t), -1, np.int32)
+        priors = calibration.priors
+        speeds = 1 / (1 + ((SPEEDS - 1) / priors.speed_spread) ** 2)
+        self._speeds, kinds = speeds / speeds.sum(), np.array([priors.there, 1 - priors.there])
+        self._fresh = np.outer(kinds, self._speeds)  # the chances [kind, speed] at a place that is new
+        self._changes = np.kron(_redrawn(priors.doubt, kinds), _redrawn(priors.speed_change, self._speeds))
+        self.reset()
+
+    def reset(self) -> None:
+        self.places, self.chances = np.empty(0, np.int64), np.empty((0, *self._fresh.shape))
+        self.nowhere, self._turn = 1.0, 0.0
+
+    @property
+    def there(self) -> np.ndarray:
+        """The chance that the robot is at each of `places`."""
+        return self.chances[:, THERE].sum(axis=1)
+
+    def update(
+        self,
+        similarities: Callable[[np.ndarray], np.ndarray],
+        shifts: np.ndarray = SPEEDS,
+        cut: float = 0.0,
+        news: float = 1.0,
+    ) -> float:
+        """Take a sample, whose similarity to any places the function gives.
+
+        `shifts` [speeds] or [places, speeds] are the places driven since the sample before, and `cut` is
+        the chance of having been carried off meanwhile. Returns the one similarity that would have made
+        the sample as likely as it was.
+        """
+        sharpness, floor, ceiling = self._calibration[:3]
+        scanned = self._scan()
+        seeds = scanned[_best(similarities(scanned), MOST_SIMILAR)]
+        cut += (1 - cut) * self._calibration.priors.carried
+        self.chances, self.nowhere = self.chances * (1 - cut), self.nowhere * (1 - cut) + cut
+        places, chances = self._predict(shifts, seeds, self.nowhere / len(scanned))
+
+        similarity = similarities(places).astype(np.float64)
+        levels = np.column_stack([similarity, similarity.clip(floor, ceiling)])
+        top = max(levels.max(), floor)  # taken out of every exponent, so that none overflows
+        chances *= np.exp(news * sharpness * (levels - top))[:, :, None]
+        self.nowhere *= np.exp(news * sharpness * (floor - top))
+
+        # A new match is followed though it is still unlikely, or it could never become likely.
+        kept = np.union1d(_best(chances.sum(axis=(1, 2)), LIKELIEST), _best(similarity, MOST_SIMILAR))
+        total = self._keep(places[kept], chances[kept])
+        return float(top + np.log(total) / sharpness)
+
+    def coast(self, shifts: np.ndarray) -> None:
+        """Move on with nothing to see."""
+        places, chances = self._predict(shifts, self.places[:0], 0.0)
+        kept = _best(chances.sum(axis=(1, 2)), LIKELIEST)
+        self._keep(places[kept], chances[kept])
+
+    def _scan(self) -> np.ndarray:
+        """The places among which this sample looks for new matches."""
+        count = len(self._stretch)
+        most = SCAN_KNOWN if self.chances[:, THERE].sum() > 0.5 else SCAN_LOST
+        stride = max(min(count // FEW_PLACES, 3), count // most, 1)
+        self._turn = (self._turn + GOLDEN) % 1
+        return np.arange(int(self._turn * stride), count, stride)
+
+    def _predict(self, shifts: np.ndarray, seeds: np.ndarray, each: float) -> tuple[np.ndarray, np.ndarray]:
+        """The chances a sample later. Each of the seeds takes the chance `each` from `nowhere`."""
+        priors, shape = self._calibration.priors, self.chances.shape
+        places, chances, ended = _drive(
+            self.places,
+            (self.chances.reshape(-1, len(self._changes)) @ self._changes).reshape(shape),
+            np.full((len(self.places), len(SPEEDS)), shifts),
+            self._stretch,
+            self._links,
+            seeds,
+            each * self._fresh,
+            priors.slip,
+            priors.other_pass,
+            self._slots,
+        )
+        self.nowhere = max(self.nowhere - each * len(seeds), 0.0) + ended
+        return places, chances
+
+    def _keep(self, places: np.ndarray, chances: np.ndarray) -> float:
+        total = chances.sum() + self.nowhere
+        self.places, self.chances, self.nowhere = places, chances / total, self.nowhere / total
+        return total
+
+
+def _redrawn(rate: float, prior: np.ndarray) -> np.ndarray:
+    """The chances [from, to] of a state that is kept, or at this rate drawn anew from its prior."""
+    return (1 - rate) * np.eye(len(prior)) + rate * prior
+
+
+def _best(values: np.ndarray, count: int) -> np.ndarray:
+    return np.argpartition(values, -count)[-count:] if len(values) > count else np.arange(len(values))
 
 
 @njit(cache=True, nogil=True)
-def predict(
+def _drive(
     places: np.ndarray,
     chances: np.ndarray,
     shifts: np.ndarray,
@@ -36,112 +145,42 @@ def predict(
     links: np.ndarray,
     seeds: np.ndarray,
     seed_chances: np.ndarray,
+    slip: float,
+    other_pass: float,
     slots: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Move chances [places, speeds] on by shifts [places, speeds], and add the seeds.
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Move chances [places, kinds, speeds] on by shifts [places, speeds], and add the seeds.
 
-    What drives off the end of a stretch is lost. `slots` has -1 for every place, before and after.
+    Gives the places reached, their chances, and the chance of having driven off the end of a stretch.
+    `slots` has -1 for every place, before and after.
     """
-    speeds = chances.shape[1]
+    _, kinds, speeds = chances.shape
     most = min(len(stretch), len(places) * (1 + links.shape[1]) * 4 * speeds + len(seeds))
-    reached, moved = np.empty(most, np.int64), np.empty((most, speeds))
-    count = np.zeros(1, np.int64)
-
-    def slot_of(place: int) -> int:
-        if slots[place] < 0:
-            slots[place], reached[count[0]], moved[count[0]] = count[0], place, 0
-            count[0] += 1
-        return slots[place]
-
+    reached, moved = np.empty(most, np.int64), np.empty((most, kinds, speeds))
+    count, ended, steady = 0, 0.0, 1 - 2 * slip
+    for seed in seeds:
+        slots[seed], reached[count], moved[count] = count, seed, seed_chances
+        count += 1
     for index, place in enumerate(places):
         others = np.count_nonzero(links[place] >= 0)
         for option in range(-1, others):
             start = place if option < 0 else links[place, option]
-            share = CHANGE_PASS / others if option >= 0 else 1 - CHANGE_PASS * (others > 0)
+            share = other_pass / others if option >= 0 else 1 - other_pass * (others > 0)
             for speed in range(speeds):
+                # A shift ends between two places, and a slip takes it one further either way.
                 whole = int(np.floor(shifts[index, speed]))
                 part = shifts[index, speed] - whole
-                steady = 1 - 2 * WOBBLE
-                spread = (
-                    WOBBLE * (1 - part),
-                    steady * (1 - part) + WOBBLE * part,
-                    steady * part + WOBBLE * (1 - part),
-                    WOBBLE * part,
-                )
-                for offset in range(4):
+                near, far = steady * (1 - part) + slip * part, steady * part + slip * (1 - part)
+                there, alike = share * chances[index, THERE, speed], share * chances[index, ALIKE, speed]
+                for offset, weight in enumerate((slip * (1 - part), near, far, slip * part)):
                     target = start + whole + offset - 1
-                    if 0 <= target < len(stretch) and stretch[target] == stretch[start]:
-                        moved[slot_of(target), speed] += share * spread[offset] * chances[index, speed]
-    for seed in seeds:
-        moved[slot_of(seed)] += seed_chances
-    slots[reached[: count[0]]] = -1
-    return reached[: count[0]], moved[: count[0]]
-
-
-class Belief:
-    """The chances of the likeliest places, given that the robot is somewhere on the map."""
-
-    def __init__(self, stretch: np.ndarray, links: np.ndarray) -> None:
-        self._stretch, self._links = stretch, links
-        self._changes = speed_changes()
-        self._slots = np.full(len(stretch), -1, np.int32)
-        self._turn = 0.0
-        self.places, self.chances = np.empty(0, np.int64), np.empty((0, len(SPEEDS)))
-
-    def update(
-        self,
-        evidence: Callable[[np.ndarray], np.ndarray],
-        moved_off: float,
-        shifts: np.ndarray = SPEEDS,
-        lost: bool = True,
-    ) -> tuple[float, float]:
-        """Move on by a sample, and weigh places by their log likelihoods, which `evidence` gives.
-
-        `moved_off` is the chance that the robot is now anywhere at all. Returns the log likelihood
-        of the sample under the belief as it was, and at the place that suits it best.
-        """
-        self._turn = (self._turn + GOLDEN) % 1
-        count = len(self._stretch)
-        stride = max(min(count // FEW_PLACES, 3), count // (SCAN_LOST if lost else SCAN_KNOWN), 1)
-        scanned = np.arange(int(self._turn * stride), count, stride)
-        seeds = scanned[_best(evidence(scanned), SEEDS)]
-        places, chances = self._predict(
-            shifts, moved_off, seeds, (moved_off if len(self.places) else 1) / len(scanned)
-        )
-        likelihood = evidence(places).astype(np.float64)
-        top = likelihood.max()
-        total = self._keep(places, chances * np.exp(likelihood - top)[:, None])
-        return float(top + np.log(total)), float(top)
-
-    def coast(self, shifts: np.ndarray) -> None:
-        """Move on with nothing to see."""
-        self._keep(*self._predict(shifts, 0.0, self.places[:0], 0.0))
-
-    def forget_speed(self) -> None:
-        self.chances = self.chances.sum(axis=1, keepdims=True) * USUAL_SPEEDS
-
-    def _predict(
-        self, shifts: np.ndarray, moved_off: float, seeds: np.ndarray, seed_chance: float
-    ) -> tuple[np.ndarray, np.ndarray]:
-        chances = self.chances @ self._changes * (1 - moved_off)
-        return predict(
-            self.places,
-            chances,
-            np.full(chances.shape, shifts),
-            self._stretch,
-            self._links,
-            seeds,
-            seed_chance * USUAL_SPEEDS,
-            self._slots,
-        )
-
-    def _keep(self, places: np.ndarray, chances: np.ndarray) -> float:
-        totals = chances.sum(axis=1)
-        kept = _best(totals, KEPT_PLACES)
-        total = totals[kept].sum() + 1e-300
-        self.places, self.chances = places[kept], chances[kept] / total
-        return total
-
-
-def _best(values: np.ndarray, count: int) -> np.ndarray:
-    return np.argpartition(values, -count)[-count:] if len(values) > count else np.arange(len(values))
+                    if not (0 <= target < len(stretch) and stretch[target] == stretch[start]):
+                        ended += weight * (there + alike)
+                        continue
+                    if slots[target] < 0:
+                        slots[target], reached[count], moved[count] = count, target, 0
+                        count += 1
+                    moved[slots[target], THERE, speed] += weight * there
+                    moved[slots[target], ALIKE, speed] += weight * alike
+    slots[reached[:count]] = -1
+    return reached[:count], moved[:count], ended

@@ -4,6 +4,7 @@ from typing import Protocol
 
 from spikeplace.core.samples import Fix, Sample
 from spikeplace.core.site import SiteData
+from spikeplace.runtime.odometry import Motion
 from spikeplace.runtime.places.codes import Code
 from spikeplace.runtime.places.filter import PlaceFilter
 from spikeplace.runtime.places.sequences import SequenceMatcher
@@ -12,7 +13,7 @@ from spikeplace.runtime.places.sequences import SequenceMatcher
 class Matcher(Protocol):
     """Turns the codes of one stream into fixes, one for every sample and in their order."""
 
-    def update(self, sample: Sample, code: Code | None, travelled: float | None = None) -> list[Fix]:
+    def update(self, sample: Sample, code: Code | None, motion: Motion | None = None) -> list[Fix]:
         """The fixes now due. A sample without any event has no code."""
 
     def finish(self) -> list[Fix]:

@@ -18,9 +18,9 @@ def steps(places: Places) -> np.ndarray:
 
 
 def ends(places: Places) -> np.ndarray:
-    """Whether each place is one of the last two of its stretch, where no other pass goes on."""
+    """Whether each place is one of the last few of its stretch, where no other pass goes on."""
     last, late = (
-        places.stretch != np.pad(places.stretch, (0, n), constant_values=-1)[n:] for n in (2, LINK_STEPS)
+        places.stretch != np.pad(places.stretch, (0, n), constant_values=-1)[n:] for n in (4, LINK_STEPS)
     )
     return last & (late[places.links] | (places.links < 0)).all(axis=1)
 

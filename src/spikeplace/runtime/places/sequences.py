@@ -1,6 +1,9 @@
-"""The paper's matcher (its equation 5): the cosine between sequences of codes. It always answers."""
+"""The paper's matcher (its equation 5): the cosine between sequences of codes.
 
-import math
+The cosine names a best place for any scene at all. So the recognition model runs beside it, and a fix is
+known only where the model knows the robot to be near that place.
+"""
+
 from collections import deque
 from dataclasses import replace
 from typing import NamedTuple
@@ -10,14 +13,16 @@ import numpy as np
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.samples import Fix, Sample
 from spikeplace.core.site import SiteData
+from spikeplace.runtime.odometry import Motion
 from spikeplace.runtime.places.codes import Code
-from spikeplace.runtime.places.filter import fix_at
+from spikeplace.runtime.places.estimate import Estimator, fix_at
+from spikeplace.runtime.places.filter import NOWHERE, PlaceFilter
 
 MAX_SEQUENCE = 201
 
 
 class _Seen(NamedTuple):
-    t: float
+    filtered: Fix  # what the model makes of it
     has_signal: bool
     length: float
     dots: np.ndarray | None  # with every place
@@ -36,15 +41,17 @@ class SequenceMatcher:
         self._seen: deque[_Seen] = deque(maxlen=length)
         self._before, self._after = length // 2, (length - 1) // 2
         self._waiting = 0
-        self._last = Fix(math.nan, math.nan, math.nan, math.nan, "no_signal", 0.0)
+        self._last = NOWHERE
+        self._filter, self._estimator = PlaceFilter(site), Estimator(site)
 
-    def update(self, sample: Sample, code: Code | None, travelled: float | None = None) -> list[Fix]:
+    def update(self, sample: Sample, code: Code | None, motion: Motion | None = None) -> list[Fix]:
         fixes = self.finish() if sample.restarted else []
+        [filtered] = self._filter.update(sample, code)
         if code is None:
-            self._seen.append(_Seen(sample.t, False, 0.0, None))
+            self._seen.append(_Seen(filtered, False, 0.0, None))
         else:
             dots = code.similarities(self._site.index) * self._site.index.lengths * code.length
-            self._seen.append(_Seen(sample.t, sample.has_signal, code.length, dots))
+            self._seen.append(_Seen(filtered, sample.has_signal, code.length, dots))
         self._waiting += 1
         return [*fixes, self._next()] if self._waiting > self._after else fixes
 
@@ -58,13 +65,11 @@ class SequenceMatcher:
         self._waiting -= 1
         seen = self._seen[middle]
         if seen.has_signal:
-            cosines = self._cosines(middle)
-            place = int(cosines.argmax())
-            self._last = fix_at(self._site, seen.t, place, "known", float(cosines[place].clip(0, 1)))
+            self._last = self._estimator.moved_to(int(self._cosines(middle).argmax()), seen.filtered)
             return self._last
         if self._last.place < 0 and seen.dots is not None:
-            self._last = fix_at(self._site, seen.t, int(seen.dots.argmax()), "no_signal", 0.0)
-        return replace(self._last, t=seen.t, status="no_signal", confidence=0.0)
+            self._last = fix_at(self._site, seen.filtered.t, int(seen.dots.argmax()), "no_signal", 0.0)
+        return replace(self._last, t=seen.filtered.t, status="no_signal", confidence=0.0)
 
     def _cosines(self, middle: int) -> np.ndarray:
         stretch, lengths = self._site.places.stretch, self._site.index.lengths
