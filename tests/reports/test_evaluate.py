@@ -59,6 +59,9 @@ def test_a_case_worked_out_on_paper(line, tmp_path):
     frames = views[[25, 11, 12, 13, 14, 15, 16, 19, 18, 19]]  # the first is 15 off, and the eighth 2
     frames[[3, 4]] = 0
     figures = spikeplace.evaluate(site, *trip("asked", frames, np.arange(10, 20)), tmp_path, sequence=1)
+    assert figures["best_match"]["within_tolerance"] == 0.7
+    assert figures["ellipse_coverage"] > 0  # of the fixes that pass the test, which `single` does not take
+    single = figures["baselines"]["counts_single"]
     expected = {
         "within_0.5m": 0.6,
         "within_tolerance": 0.7,
@@ -74,7 +77,7 @@ def test_a_case_worked_out_on_paper(line, tmp_path):
         "known_and_far_off": None,
         "seen_trip": False,
     }
-    assert {key: figures[key] for key in expected} == expected
+    assert {key: single[key] for key in expected} == expected
     assert figures["baselines"]["chance"]["within_tolerance"] == pytest.approx(7 / 30)
     assert (figures["protocol"]["tolerance"], figures["protocol"]["unit"]) == (3, "units of x")
     assert strict(tmp_path / "metrics.json")["warnings"] == []
@@ -94,6 +97,7 @@ def test_the_right_position_in_another_room_is_a_miss(line):
     site = site.map(*trip("other", views[:, ::-1], np.arange(30)), append=True, room="b")
     asked = trip("asked", 2 * views, np.arange(30))
     own, other = (spikeplace.evaluate(site, *asked, room=room, sequence=1) for room in "ab")
+    own, other = own | own["best_match"], other | other["best_match"]
     assert (own["within_0.25m"], own["baselines"]["chance"]["within_0.25m"]) == (1, pytest.approx(1 / 60))
     assert (other["within_tolerance"], other["recall_at_1"], other["confidently_wrong"]) == (0, 0, 1)
     for room in (None, "c"):

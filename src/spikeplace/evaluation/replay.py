@@ -34,6 +34,7 @@ class Fixes(NamedTuple):
     place: np.ndarray
     covariance: np.ndarray  # [n, 2, 2]
     var_yaw: np.ndarray
+    has_scene: np.ndarray
     sequence: int | None  # None for the filter
 
     @classmethod
@@ -49,10 +50,17 @@ class Fixes(NamedTuple):
                 f.place,
                 f.covariance,
                 f.var_yaw,
+                f.status != "no_signal",
             )
             for f in fixes
         ]
-        return cls._make([*(np.array([row[column] for row in rows]) for column in range(9)), sequence])
+        return cls._make([*(np.array([row[column] for row in rows]) for column in range(10)), sequence])
+
+    def unrefused(self) -> "Fixes":
+        """The paper's way: the best match of every scene is an answer, whatever its status."""
+        return self._replace(
+            known=self.has_scene, covariance=self.covariance * np.nan, var_yaw=self.t * np.nan
+        )
 
     def take(self, rows: np.ndarray) -> "Fixes":
         return self._replace(**{name: getattr(self, name)[rows] for name in self._fields[:-1]})
@@ -105,6 +113,10 @@ class Replay:
     notes: Notes
     cost_s: np.ndarray  # of binning, encoding and matching each sample
     variants: dict[str, Fixes]
+
+    def the_papers_way(self) -> "Replay":
+        """With every sequence's best match as an answer. The filter's refusals stand."""
+        return self if self.fixes.sequence is None else replace(self, fixes=self.fixes.unrefused())
 
     @property
     def period_s(self) -> float:

@@ -29,7 +29,7 @@ def unit_of(site: SiteData) -> str:
     """The unit of errors. If y never changes at all, x is no measured length but an index or a time."""
     if not site.metric:
         return "s"
-    return "m" if np.ptp(site.places.xy[:, 1]) else "units of x"
+    return "m" if site.places.have_poses else "units of x"
 
 
 def choose_room(site: SiteData, room: str | None, name: object) -> str:
@@ -113,8 +113,8 @@ class Trial:
         }
 
     def variant(self, name: str) -> Figures:
-        """Only the figures that depend on the matcher."""
-        return self._matched(self.replay.variants[name].take(self.scored))
+        """Only the figures that depend on the matcher, scored the paper's way: no scene is refused."""
+        return self._matched(self.replay.variants[name].take(self.scored).unrefused())
 
     def chance(self) -> Figures:
         places, total = self.site.places.xy[self.in_room], len(self.in_room)
@@ -153,6 +153,7 @@ class Trial:
             "heading_coverage": metrics.heading_coverage(turns[known], fixes.var_yaw[known]),
         }
         return metrics.accuracy(errors, known, self.tolerance) | {
+            "best_match": metrics.accuracy(self._errors(fixes.unrefused()), fixes.has_scene, self.tolerance),
             "cell_accuracy": float((self._cells_of(fixes) == self.true_cells).mean()),
             "cells_from": "fix",
             "recall_at_100_precision": float(recall[precision == 1].max(initial=0)),

@@ -43,7 +43,8 @@ def table_1(stages: Stages, simulated: bool) -> Table:
         f"The first six columns are measured here, on {'simulated' if simulated else 'the published'} events."
         " The published ones are the paper's, on its real recordings. Cells are the guide's answer,"
         " or with * the cell of the fix. compact and counts use the filter, whose refusals are misses; the"
-        " others match sequences of five. ugVAE is trained for one epoch."
+        " others match sequences of five and are scored as in the paper, by the best match, known or not."
+        " ugVAE is trained for one epoch."
     )
     return Table(head, rows, caption)
 

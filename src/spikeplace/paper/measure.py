@@ -43,7 +43,9 @@ def measure(
         ways["latents"] = latents_alone(site, TripSamples([trained], site.preset.binning))
     variants = {f"{way}-{n}": Variant(its, n) for way, its in ways.items() for n in experiment.sequences}
     trials = {
-        name: Trial(replay(site, trip.recording, variants=variants), truth(trip), PAPER_TOLERANCE_M)
+        name: Trial(
+            replay(site, trip.recording, variants=variants).the_papers_way(), truth(trip), PAPER_TOLERANCE_M
+        )
         for name, trip in trips.items()
     }
     tests = {

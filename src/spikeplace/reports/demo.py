@@ -38,7 +38,7 @@ def run_demo(output: PathLike, laps: float = 2, epochs: int | None = None) -> Fi
     figures = evaluate(output / "demo.map", recording, poses, output, clock_offset=0)
     tolerance = figures["protocol"]["tolerance"]
     trial = Trial(replay(site, recording), poses, tolerance)
-    counts = Trial(replay(site.as_counts(), recording, sequence=1), poses, tolerance)
+    counts = Trial(replay(site.as_counts(), recording, sequence=1).the_papers_way(), poses, tolerance)
     with style():
         write_file(output / "routes.png", outputs.DEMO_PICTURE, picture_bytes(poster(trial, counts)))
     return figures

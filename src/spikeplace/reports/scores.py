@@ -65,6 +65,7 @@ def headline(figures: Figures) -> Table:
     length = partial(number, unit=unit.removesuffix("units of x"))
     rows: list[Row] = [(f"within {radius:g} {unit}", key, percent) for radius, key in radii.items()]
     rows += [
+        (f"best match within {tolerance:g} {unit}, known or not", "best_match", _within_tolerance),
         ("median error", "median_error_m", length),
         ("95th percentile", "p95_error_m", length),
         ("known", "share_known", percent),
@@ -76,8 +77,13 @@ def headline(figures: Figures) -> Table:
         f"A refused fix is a miss with an infinite error; {NONE} marks a percentile that falls on one."
         " The ellipse and the interval are those of known fixes."
         " The training-free baselines use the same matcher, or where marked single one sample at a time."
+        " Those, like the paper and the row of the best match, refuse no scene."
     )
     return _table(rows, methods(figures), caption)
+
+
+def _within_tolerance(figures: Figures | None) -> str:
+    return percent(figures["within_tolerance"] if figures else None)
 
 
 def details(figures: Figures) -> Table:

@@ -75,7 +75,7 @@ class Estimator:
     def moved_to(self, place: int, fix: Fix) -> Fix:
         """A fix on a place that was chosen some other way. Its doubt grows by how far that is from `fix`."""
         if fix.status == "no_signal":
-            return fix_at(self._site, fix.t, place, fix.status, 0.0)
+            return fix_at(self._site, fix.t, place, "unknown", 0.0)
         agrees = self.near(fix.place, np.array([place]), NEAR_REACHES)[0]
         there = fix_at(
             self._site, fix.t, place, fix.status if agrees else "unknown", float(fix.confidence * agrees)
