@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 Output = Annotated[Path, Option("-o", "--output", metavar="MAP", help="The map to write.")]
+Odometry = Annotated[
+    list[Path] | None,
+    Option(metavar="FILE", help="Wheel odometry of each recording, in place of --poses. It may drift."),
+]
 
 
 @o.reads()
@@ -27,6 +31,7 @@ def train(
     recordings: o.Recs,
     output: Output,
     poses: o.PoseFiles = None,
+    odometry: Odometry = None,
     preset: Annotated[str, Option(help=f"One of {', '.join(PRESETS)}.")] = "compact",
     place_latents: Annotated[
         int | None, Option(help="16 (the default), 8, 4, or 0 for the unguided VAE.")
@@ -43,11 +48,12 @@ def train(
     **reading: Any,
 ) -> None:
     """Learn a model from some trips, and map them. After a kill, the same command resumes."""
-    o.check_output(output, outputs.MAP, [*recordings, *(poses or [])])
+    o.check_output(output, outputs.MAP, [*recordings, *(poses or []), *(odometry or [])])
     checkpoint = output.with_name(f"{output.name}.checkpoint")
     site = spikeplace.train(
         recordings,
         poses,
+        odometry=odometry,
         preset=preset,
         place_latents=place_latents,
         epochs=epochs,
@@ -69,15 +75,22 @@ def map_trips(
     recordings: o.Recs,
     output: Output,
     poses: o.PoseFiles = None,
-    append: Annotated[bool, Option("--append", help="Keep the places that the map has.")] = False,
+    odometry: Odometry = None,
+    append: Annotated[
+        bool, Option("--append", help="Refresh the map with these trips, and extend it.")
+    ] = False,
     room: o.Rooms = None,
     **reading: Any,
 ) -> None:
     """Map other trips with a map's model, without training."""
-    o.check_output(output, outputs.MAP, [*recordings, *(poses or []), None if append else site])
+    o.check_output(
+        output, outputs.MAP, [*recordings, *(poses or []), *(odometry or []), None if append else site]
+    )
     with updating(output) if o.is_same(output, site) else nullcontext():
         _save(
-            spikeplace.Site.load(site).map(recordings, poses, append=append, room=room, **reading),
+            spikeplace.Site.load(site).map(
+                recordings, poses, odometry=odometry, append=append, room=room, **reading
+            ),
             output,
         )
 

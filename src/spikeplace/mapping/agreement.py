@@ -36,27 +36,35 @@ MIN_APART = 0.33  # the share of the fixes that must lie apart from their poses
 MIN_GAIN = 2.5  # how many times closer the move must bring them
 
 
-def check_trips(trips: Sequence[Trip], binning: Binning, site: SiteData | None = None) -> None:
-    """Compare each trip with the places that its room has in `site`, and with the room's earlier trips."""
+def check_trips(trips: Sequence[Trip], binning: Binning, site: SiteData | None = None) -> list[int]:
+    """Compare each trip with the places that its room has in `site`, and with the room's earlier trips.
+
+    Gives the numbers of the trips that were recognised in `site`.
+    """
     _check_kinds(trips, binning, site)
-    if trips[0].poses is None:
-        return
+    if trips[0].poses is None or trips[0].drifts:
+        return []
+    recognised = []
+    if site:
+        mapped = site if site.preset.matcher == "filter" else site.as_counts()
+        rooms = {trip.room for trip in site.trips}
+        recognised = [
+            n for n, trip in enumerate(trips) if trip.room in rooms and _compare(trip, mapped, "the map")
+        ]
     for room in dict.fromkeys(trip.room for trip in trips):
         together = [trip for trip in trips if trip.room == room]
-        if site and any(mapped.room == room for mapped in site.trips):
-            for trip in together:
-                _compare(trip, site if site.preset.matcher == "filter" else site.as_counts(), "the map")
         # No model may have been trained yet, so new trips are compared with each other by `counts`.
         counts, earlier = replace(find_preset("counts"), binning=binning), None
         for before, trip in pairwise(together):
             samples = TripSamples([before], binning)
             if earlier is None:
                 cells = Cells.over(samples.places.xy, (4, 4))
-                earlier = build.new_map(counts, {}, cells, samples, landmarks=False)
+                earlier = build.new_map(counts, {}, cells, samples)
             else:
                 earlier = build.append(earlier, samples)
             name = str(before.recording.path) if len(earlier.trips) == 1 else "the trips before it"
             _compare(trip, earlier, name)
+    return recognised
 
 
 def _check_kinds(trips: Sequence[Trip], binning: Binning, site: SiteData | None) -> None:
@@ -69,9 +77,11 @@ def _check_kinds(trips: Sequence[Trip], binning: Binning, site: SiteData | None)
         path, own_s = trip.recording.path, binning.period_s(trip.recording.frame_us)
         if trip.recording.sensor != sensor:
             fault = f"its sensor is {trip.recording.sensor}, where {name} has {sensor}; make a map of its own"
-        elif (trip.poses is not None) != metric:
-            made = "with poses, so give --poses" if metric else "without poses, so leave out --poses"
+        elif (trip.poses is not None) != metric and not _is_placed_by(site, trip):
+            made = "with poses, so give --poses or --odometry" if metric else "without poses, so give none"
             fault = f"{name} was made {made}; metres and seconds cannot share a map"
+        elif (trip.poses is None) != (first.poses is None):
+            fault = f"only one of it and {first.recording.path} has poses; append them one at a time"
         elif abs(own_s - period_s) > 0.01 * period_s:
             fault = (
                 f"its samples last {1000 * own_s:g} ms, where {name} has {1000 * period_s:g} ms;"
@@ -82,7 +92,14 @@ def _check_kinds(trips: Sequence[Trip], binning: Binning, site: SiteData | None)
         raise SpikeplaceError(f"{path}: {fault}")
 
 
-def _compare(trip: Trip, site: SiteData, name: str) -> None:
+def _is_placed_by(site: SiteData | None, trip: Trip) -> bool:
+    """A trip without poses may be localized on a map in metres, in a room that it has."""
+    rooms = {mapped.room for mapped in site.trips} if site and site.metric else ()
+    return trip.poses is None and trip.room in rooms
+
+
+def _compare(trip: Trip, site: SiteData, name: str) -> bool:
+    """Whether the trip is recognised."""
     assert trip.poses is not None
     fixes = Localizer(site, matcher="filter", lens=site.geometry and trip.recording.lens).run(trip.recording)
     known = [
@@ -95,7 +112,7 @@ def _compare(trip: Trip, site: SiteData, name: str) -> None:
     step_m = usual_step(site.places)
     if len(seen) < MIN_FIXES or np.hypot(np.ptp(seen.real), np.ptp(seen.imag)) < MIN_STEPS * step_m:
         log.info("%s: is not recognised in %s, so its frame is taken on trust", trip.recording.path, name)
-        return
+        return False
     error = (said - seen) * np.exp(-1j * yaw)  # along the route, and across it
     allowed_m = (
         max(REACHES * site.index.calibration.reach, STEPS * step_m) * max(1, MANY_FIXES / len(seen)) ** 0.5
@@ -110,6 +127,7 @@ def _compare(trip: Trip, site: SiteData, name: str) -> None:
             f"{trip.poses.source}: is in another frame than {name}: the places seen in {trip.recording.path}"
             f" lie {miss_m:.2f} m from its poses; give poses in that frame, or a new --room"
         )
+    return True
 
 
 def _miss_once_moved(said: np.ndarray, seen: np.ndarray) -> float:

@@ -20,6 +20,7 @@ from spikeplace.io.lens import read_optics
 from spikeplace.io.poses import read_poses
 from spikeplace.io.poses.faults import frame_changes, without_lost
 from spikeplace.mapping.clock import clock_offset, span_s
+from spikeplace.mapping.odometry import mended
 from spikeplace.mapping.turning import upright
 
 RecordingLike = PathLike | Recording
@@ -49,6 +50,7 @@ class Trip:
     recording: Recording
     poses: Poses | None
     room: str = ""
+    drifts: bool = False  # the poses are odometry, in a frame of their own
 
 
 def open_recording(
@@ -124,17 +126,25 @@ def open_trips(
     poses: PosesLike | Sequence[PosesLike] | None,
     room: str | Sequence[str] | None,
     reader: SiteData | Binning,
+    odometry: PosesLike | Sequence[PosesLike] | None = None,
     **options: Unpack[Options],
 ) -> list[Trip]:
-    """A trip for each recording. One pose file, or one room, may serve them all."""
+    """A trip for each recording. One file of poses or of odometry, or one room, may serve them all."""
+    poses, odometry = one_or_many(poses), one_or_many(odometry)
+    if poses and odometry:
+        raise SpikeplaceError("--odometry takes the place of --poses; give one of the two")
     opened = [open_recording(source, reader, **options) for source in one_or_many(recordings)]
     if not opened:
         raise SpikeplaceError("no recording was given; name at least one")
-    pose_files, rooms = _one_each(poses, len(opened), "--poses"), _one_each(room, len(opened), "--room")
-    return [
-        Trip(recording, None if source is None else open_poses(source, recording, **options), name or "")
-        for recording, source, name in zip(opened, pose_files, rooms, strict=True)
-    ]
+    sources = _one_each(odometry or poses, len(opened), "--odometry" if odometry else "--poses")
+    trips = []
+    for recording, source, name in zip(
+        opened, sources, _one_each(one_or_many(room), len(opened), "--room"), strict=True
+    ):
+        drifts = bool(odometry) and source is not None
+        own = None if source is None else open_poses(source, recording, drifts, **options)
+        trips.append(Trip(recording, mended(own) if own and drifts else own, name or "", drifts))
+    return trips
 
 
 def one_or_many(value: Any) -> list[Any]:
@@ -148,8 +158,8 @@ def one_or_many(value: Any) -> list[Any]:
     return [values] if are_rows else values
 
 
-def _one_each(value: Any, recordings: int, flag: str) -> list[Any]:
-    values = one_or_many(value) or [None]
+def _one_each(values: list[Any], recordings: int, flag: str) -> list[Any]:
+    values = values or [None]
     if len(values) not in (1, recordings):
         raise SpikeplaceError(
             f"{flag} is given {len(values)} times for {recordings} recordings; give one for each, in order"

@@ -9,7 +9,6 @@ from spikeplace.core.settings import MatcherName
 from spikeplace.core.site import SiteData
 from spikeplace.io.mapfile import load_map, save_map
 from spikeplace.mapping import build
-from spikeplace.mapping.agreement import check_trips
 from spikeplace.mapping.inputs import (
     Options,
     PosesLike,
@@ -18,7 +17,7 @@ from spikeplace.mapping.inputs import (
     open_recording,
     open_trips,
 )
-from spikeplace.mapping.trips import TripSamples
+from spikeplace.mapping.layout import lay_out
 from spikeplace.runtime.localizer import Localizer
 
 
@@ -37,20 +36,20 @@ class Site(SiteData):
         recordings: RecordingLike | Sequence[RecordingLike],
         poses: PosesLike | Sequence[PosesLike] | None = None,
         *,
+        odometry: PosesLike | Sequence[PosesLike] | None = None,
         append: bool = False,
         room: str | Sequence[str] | None = None,
         **options: Unpack[Options],
     ) -> "Site":
         """A new map of other trips with the same model. With `append` it keeps these places too.
 
-        `room` names the places of each trip. Different rooms may have different coordinates.
+        `odometry` takes the place of `poses`, where those drift. `room` names the places of each trip.
+        Different rooms may have different coordinates.
         """
-        trips = open_trips(recordings, poses, room, self, **options)
-        check_trips(trips, self.preset.binning, self if append else None)
+        trips = open_trips(recordings, poses, room, self, odometry, **options)
+        samples = lay_out(trips, self.preset.binning, self if append else None)
         if append:
-            samples = TripSamples(trips, self.preset.binning, start_x=float(self.places.xy[:, 0].max()))
             return Site.load(build.append(self, samples))
-        samples = TripSamples(trips, self.preset.binning)
         return Site.load(build.new_map(self.preset, self.weights, self.cells, samples, self.trained_on))
 
     def localize(

@@ -8,6 +8,7 @@ import numpy as np
 
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.events import Frame, Recording
+from spikeplace.core.geometry import Geometry
 from spikeplace.core.poses import Poses, wrapped
 from spikeplace.core.samples import Sample
 from spikeplace.core.settings import SAMPLE_US, Binning
@@ -61,8 +62,12 @@ def fingerprint(recording: Recording) -> str:
 class TripSamples:
     """The samples of some trips that show a scene, and were taken in motion at a known position.
 
-    Iterating streams them, and may be repeated.
+    Iterating streams them, and may be repeated. The places have the poses as given, and there is no
+    geometry, until `layout.lay_out` has solved both.
     """
+
+    geometry: Geometry | None = None
+    places_only = "its landmarks were not looked for"  # why there is no geometry
 
     def __init__(self, trips: Sequence[Trip], binning: Binning, start_x: float = 0.0) -> None:
         self.trips, self.binning = trips, binning
@@ -82,11 +87,9 @@ class TripSamples:
             t, kept, xy, yaw = self._choose(trip, start_x)
             start_x = float(xy[-1, 0])
             self._kept.append(kept)
-            parts.append((t[kept], xy, yaw, np.full(len(xy), number, np.int32), _starts_stretch(xy)))
-        t, xy, yaw, numbers, starts = map(np.concatenate, zip(*parts, strict=True))
-        self.places = Places(
-            t, xy, yaw, numbers, np.cumsum(starts, dtype=np.int32) - 1, np.empty((len(t), 0), np.int32)
-        )
+            parts.append((t[kept], xy, yaw, np.full(len(xy), number, np.int32)))
+        self.places = places_of(*map(np.concatenate, zip(*parts, strict=True)))
+        self.recognised = np.zeros(len(self), bool)  # each place's trip, on the map that it joins
 
     def __len__(self) -> int:
         return len(self.places.t)
@@ -149,6 +152,14 @@ class TripSamples:
         if covered.mean() < 0.9:
             log.warning("%s: %d samples have no pose, and are left out", recording.path, (~covered).sum())
         return t, kept, poses.xy_at(t[kept]), poses.yaw_at(t[kept])
+
+
+def places_of(t: np.ndarray, xy: np.ndarray, yaw: np.ndarray, trip: np.ndarray) -> Places:
+    """Cut into stretches, and not yet linked."""
+    starts = np.concatenate(
+        [_starts_stretch(part) for part in np.split(xy, np.flatnonzero(np.diff(trip)) + 1)]
+    )
+    return Places(t, xy, yaw, trip, np.cumsum(starts, dtype=np.int32) - 1, np.empty((len(t), 0), np.int32))
 
 
 def _starts_stretch(xy: np.ndarray) -> np.ndarray:

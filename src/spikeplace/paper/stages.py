@@ -18,8 +18,8 @@ from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.files import PathLike, as_path, check_output, remove_own, replacing
 from spikeplace.evaluation.metrics import Figures
 from spikeplace.mapping.inputs import Trip
+from spikeplace.mapping.layout import lay_out
 from spikeplace.mapping.site import Site
-from spikeplace.mapping.trips import TripSamples
 from spikeplace.paper.findings import write_report
 from spikeplace.paper.measure import Drawn, measure, samples
 from spikeplace.paper.plan import MIXED, MIXED_TRIPS, Experiment, experiments, trips_of
@@ -171,9 +171,7 @@ class StageFolder:
         if not map_file.exists():
             checkpoint = folder / "training.checkpoint"
             cells, started_s = Cells(AACHEN_BOUNDS, (experiment.grid_side,) * 2), time.process_time()
-            train_on(TripSamples([trained], preset.binning), preset, cells, checkpoint=checkpoint).save(
-                map_file
-            )
+            train_on(lay_out([trained], preset.binning), preset, cells, checkpoint=checkpoint).save(map_file)
             remove_own(checkpoint, outputs.CHECKPOINT)
             log.info(
                 "%s: trained and mapped in %.0f s of processor time", name, time.process_time() - started_s

@@ -17,9 +17,9 @@ from spikeplace.core.files import PathLike, as_path, check_output
 from spikeplace.core.preset_check import check_preset
 from spikeplace.core.presets import COUNTS, find_preset, load, method_of
 from spikeplace.core.settings import Preset
-from spikeplace.mapping.agreement import check_trips
 from spikeplace.mapping.build import new_map
 from spikeplace.mapping.inputs import Options, PosesLike, RecordingLike, open_trips
+from spikeplace.mapping.layout import lay_out
 from spikeplace.mapping.site import Site
 from spikeplace.mapping.trips import TripSamples
 from spikeplace.runtime.binning.binner import MIN_SCENE_SIZE
@@ -32,6 +32,7 @@ def train(
     recordings: RecordingLike | Sequence[RecordingLike],
     poses: PosesLike | Sequence[PosesLike] | None = None,
     *,
+    odometry: PosesLike | Sequence[PosesLike] | None = None,
     preset: str | Preset = "compact",
     place_latents: int | None = None,
     epochs: int | None = None,
@@ -44,7 +45,8 @@ def train(
 ) -> Site:
     """Learn a model from some trips, and map them.
 
-    Without poses, x is seconds along the trips. `cells` (columns, rows) and `bounds` (x0, y0, x1, y1)
+    `odometry` takes the place of `poses`, where those drift. With neither, x is seconds along the route.
+    `cells` (columns, rows) and `bounds` (x0, y0, x1, y1)
     set the grid that the guides learn. Progress is saved to `checkpoint` and resumed from it; the file
     is the caller's to delete once the map is saved.
     """
@@ -54,10 +56,9 @@ def train(
     if seed < 0:
         raise SpikeplaceError(f"--seed must not be negative, as {seed} is")
     grid = Cells(bounds, cells or (4, 4)) if bounds else None
-    trips = open_trips(recordings, poses, room, preset.binning, **options)
+    trips = open_trips(recordings, poses, room, preset.binning, odometry, **options)
     preset = _fitted_to(preset, trips[0].recording)
-    check_trips(trips, preset.binning)
-    samples = TripSamples(trips, preset.binning)
+    samples = lay_out(trips, preset.binning)
     if grid and not grid.hold(samples.floor_plan()):
         raise SpikeplaceError(
             f"most poses lie outside --bounds {bounds}; give them in metres, or leave them out"

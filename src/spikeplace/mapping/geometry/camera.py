@@ -8,49 +8,102 @@ import numpy as np
 from spikeplace.core.events import Sensor
 from spikeplace.core.lens import Lens, Mount
 from spikeplace.mapping.geometry.bundle import LENS, Bundle, adjust, triangulate
-from spikeplace.mapping.geometry.priors import ATTITUDE, CLOCK, OFFSET, PosePrior, PoseTable, camera_over
+from spikeplace.mapping.geometry.priors import (
+    ATTITUDE,
+    FAULT_DOUBTS,
+    OFFSET,
+    TRIPS,
+    PosePrior,
+    PoseTable,
+    StepPrior,
+    body_under,
+    camera_over,
+    fixed,
+)
 from spikeplace.mapping.geometry.tracks import Tracks
 
 FIELDS_OF_VIEW = np.radians(np.geomspace(20, 200, 14))
 PROBED_TRACKS, CALIBRATED_SIGHTINGS = 400, 60_000
+SPARSEST = 3  # only the tracks hold odometry's cameras in line, so at least one in so many is used
+HELD = 1e-6  # the doubt of a value that is given
+HOLD = 0.1  # of the first noise assumed for poses: how near cameras stay to where a pose graph put them
 MAX_FOCAL_DOUBT = 0.004  # relative; the true error is a few times the bundle's own estimate
 
 
 class Rig(NamedTuple):
+    """An adjusted bundle, and what it says of the camera."""
+
+    tracks: Tracks  # those that the bundle's points belong to
     bundle: Bundle
-    lens: Lens
-    mount: Mount
-    lens_known: bool
+    sensor: Sensor
+    pool: int
+    given_lens: Lens | None
+    doubt: np.ndarray  # of the shared values, before the adjustment
     pose_noise: np.ndarray  # metres and radians
+
+    @property
+    def lens(self) -> Lens:
+        f, cx, cy, k1, k2 = self.bundle.shared[:LENS].tolist()
+        f, cx, cy = f * self.pool, (cx + 0.5) * self.pool - 0.5, (cy + 0.5) * self.pool - 0.5
+        return self.given_lens or Lens(self.sensor, f, f, cx, cy, "fisheye", (k1, k2))
+
+    @property
+    def lens_known(self) -> bool:
+        return bool(self.bundle.deviations[0] < MAX_FOCAL_DOUBT * self.bundle.shared[0])
+
+    @property
+    def mount(self) -> Mount:
+        shared = self.bundle.shared
+        offset = complex(*shared[OFFSET]) * np.exp(1j * shared[ATTITUDE][0])
+        return Mount(float(offset.real), float(offset.imag), *shared[ATTITUDE].tolist())
 
 
 def calibrate(
-    tracks: Tracks, poses: PoseTable, trip: np.ndarray, sensor: Sensor, pool: int, lens: Lens | None = None
-) -> Rig:
-    """`trip` numbers each view's trip, and `pool` sensor pixels make one of the tracks'."""
+    tracks: Tracks, poses: PoseTable, trip: np.ndarray, sensor: Sensor, pool: int, lens: Lens | None = None,
+    moving_s: np.ndarray | None = None, mount: Mount | None = None,
+) -> Rig:  # fmt: skip
+    """`trip` numbers each view's trip, and `pool` sensor pixels make one of the tracks'.
+
+    With `moving_s`, each view's time since the last, the poses are odometry. A `mount` is held as it is.
+    """
     body = poses(np.zeros(len(trip)))
-    step_m = float(np.quantile(np.hypot(*np.diff(body[:, :2], axis=0).T), 0.75)) + 1e-6
-    guess = np.zeros(CLOCK + trip.max() + 1)
+    step_m = _usual_step(body)
+    guess = np.zeros(TRIPS + len(FAULT_DOUBTS) * (trip.max() + 1))
     guess[1:3] = np.array(sensor) / (2 * pool) - 0.5
     if lens:
         guess[0] = (lens.fx + lens.fy) / (2 * pool)
         tracks = _straightened(tracks, lens, pool, guess)
-    guess = _first_guess(tracks, body, guess, [guess[0]] if lens else sensor.width / pool / FIELDS_OF_VIEW)
-    lens_doubt = np.full(LENS, 1e-6) if lens else [guess[0], 1.5, 1.5, 0.3, 0.05]
-    doubt = np.r_[lens_doubt, [10 * step_m] * 2, 1.0, 1.0, 1.0, [0.05] * (len(guess) - CLOCK)]
-    prior = PosePrior(poses, trip, np.array([step_m, np.radians(2)]), guess, doubt)
+    if mount:
+        offset = complex(mount.forward_m, mount.left_m) * np.exp(-1j * mount.yaw)
+        guess[LENS:TRIPS] = offset.real, offset.imag, mount.yaw, mount.pitch, mount.roll
+    else:
+        guess = _first_guess(
+            tracks, body, guess, [guess[0]] if lens else sensor.width / pool / FIELDS_OF_VIEW
+        )
+    lens_doubt = np.full(LENS, HELD) if lens else [guess[0], 1.5, 1.5, 0.3, 0.05]
+    mount_doubt = [HELD] * 3 if mount else [10 * step_m, 10 * step_m, 1.0]
+    doubt = np.r_[lens_doubt, mount_doubt, 1.0, 1.0, np.tile(FAULT_DOUBTS, trip.max() + 1)]
+    given = poses, trip, np.array([step_m, np.radians(2)]), guess, doubt
+    prior = PosePrior(*given) if moving_s is None else StepPrior(*given, moving_s)
 
     few = tracks.take(np.arange(len(tracks.first)) % (len(tracks.pixels) // CALIBRATED_SIGHTINGS + 1) == 0)
+    few = few if moving_s is None else tracks.take(np.arange(len(tracks.first)) % SPARSEST == 0)
     bundle = adjust(few, camera_over(body, guess), guess, prior, [3, 2, 1.5, 1, 0.7, 0.5, 0.5, 0.5])
     bundle = adjust(tracks, bundle.cameras, bundle.shared, prior, [0.5, 0.5])
-    shared = bundle.shared
-    f, cx, cy, k1, k2 = shared[:LENS].tolist()
-    found = Lens(
-        sensor, f * pool, f * pool, (cx + 0.5) * pool - 0.5, (cy + 0.5) * pool - 0.5, "fisheye", (k1, k2)
-    )
-    offset = complex(*shared[OFFSET]) * np.exp(1j * shared[ATTITUDE][0])
-    mount = Mount(float(offset.real), float(offset.imag), *shared[ATTITUDE].tolist())
-    return Rig(bundle, lens or found, mount, bool(bundle.deviations[0] < MAX_FOCAL_DOUBT * f), prior.noise)
+    return Rig(tracks, bundle, sensor, pool, lens, doubt, prior.noise)
+
+
+def moved_to(rig: Rig, cameras: np.ndarray, trip: np.ndarray) -> Rig:
+    """The rig adjusted again, with its cameras held near these."""
+    shared = rig.bundle.shared
+    body = body_under(cameras, shared)
+    noise = HOLD * np.array([_usual_step(body), np.radians(2)])
+    prior = PosePrior(fixed(body), trip, noise, shared, rig.doubt)
+    return rig._replace(bundle=adjust(rig.tracks, cameras, shared, prior, [0.5, 0.5]))
+
+
+def _usual_step(body: np.ndarray) -> float:
+    return float(np.quantile(np.hypot(*np.diff(body[:, :2], axis=0).T), 0.75)) + 1e-6
 
 
 def _straightened(tracks: Tracks, lens: Lens, pool: int, shared: np.ndarray) -> Tracks:

@@ -70,7 +70,7 @@ class Cover:
 
 def select(
     tracks: Tracks, bundle: Bundle, cameras: np.ndarray, images: Sequence[np.ndarray], room: np.ndarray,
-    panorama: Panorama, spacing_m: float, travel: float,
+    panorama: Panorama, spacing_m: float, travel: float, witnesses: int,
 ) -> Keyframes | None:  # fmt: skip
     """`cameras` are the bundle's, levelled, and `room` is each view's."""
     image_of = lru_cache(4 * WITNESSES)(lambda view: panorama(images[tracks.samples[view]]))
@@ -88,7 +88,7 @@ def select(
         landmarks = _landmarks(bundle, near, tracks.first[near], camera, image_of(view), panorama.grid)
         if len(landmarks.rays) < MIN_LANDMARKS:
             continue
-        others = _witnesses(cameras, view, np.array(tree.query_ball_point(tree.data[view], 1.0)))
+        others = _witnesses(cameras, view, np.array(tree.query_ball_point(tree.data[view], 1.0)), witnesses)
         rays, worth = sharpened(landmarks, panorama.grid, ((cameras[v], image_of(v)) for v in others))
         best = np.argsort(-worth, kind="stable")[: min(LANDMARKS, np.count_nonzero(worth > MIN_WORTH))]
         if len(best) >= MIN_LANDMARKS:
@@ -102,11 +102,11 @@ def select(
     return Keyframes(tracks.samples[chosen].astype(np.int32), cameras[chosen, :3], starts, rays, patches)
 
 
-def _witnesses(cameras: np.ndarray, view: int, near: np.ndarray) -> np.ndarray:
+def _witnesses(cameras: np.ndarray, view: int, near: np.ndarray, count: int) -> np.ndarray:
     """Some views around one, of any lap, that lie far from each other; sorted by their distance from it."""
     offsets = (cameras[near, :2] - cameras[view, :2]) @ [1, 1j]
     gaps, picked = np.abs(offsets), []
-    for _ in range(min(WITNESSES, len(near) - 1)):
+    for _ in range(min(count, len(near) - 1)):
         picked.append(gaps.argmax())
         gaps = np.minimum(gaps, np.abs(offsets - offsets[picked[-1]]))
     return near[sorted(picked, key=lambda i: abs(offsets[i]))]

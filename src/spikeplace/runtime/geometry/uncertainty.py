@@ -61,6 +61,7 @@ class Uncertainty:
     def covariance(self) -> np.ndarray:
         """Of the camera's x, y and yaw."""
         off_m, off_rad = self._added()
+        off_m = math.hypot(off_m, self._viewer.geometry.fit.frame_m)
         return self._error + np.diag([off_m**2, off_m**2, min(off_rad + self._spin, ANY_HEADING) ** 2])
 
     def sharp(self, blind: bool) -> bool:
