@@ -1,15 +1,18 @@
 """`compact` with default settings beside `counts`: in two simulated worlds, and on real recordings."""
 
+from pathlib import Path
+
 import numpy as np
 
 import spikeplace
 from benchmarks import inputs
 from benchmarks.measure import heading, row, targets
 from spikeplace.mapping.trips import in_motion
-from spikeplace.sim import TripFiles
+from spikeplace.sim import TripFiles, convert_video
 
 WORLDS = (50, 60)  # nothing was tuned on these, or on the next of each, which is its new building
 KIDNAPPINGS = 30
+VIDEO_LAP_S = 64.1
 REAL = {  # the suffix of its recordings, the frame period in ms, the preset, the tolerance, the target
     "lens-indoor": ("", 1000, "compact", 3, 93),
     "lens-walk": ("", 100, "compact", 1, 97),
@@ -93,6 +96,37 @@ def simulated(world: int) -> list[tuple[str, float, str, float]]:
     return [(f"World {world}: {what}", *rest) for what, *rest in rows]
 
 
+def both_ways(site: spikeplace.Site, query: Path) -> list[np.ndarray]:
+    """Each sample's x by the filter, where it is known, and by the best match of `counts` alone."""
+    single = site.as_counts().localize(query, sequence=1)
+    return [
+        np.array([fix.x if fix.status == "known" else np.inf for fix in site.localize(query)]),
+        np.array([fix.x if fix.status != "no_signal" else np.inf for fix in single]),
+    ]
+
+
+def video_office() -> list[tuple[str, float, str, float]]:
+    """Real footage, turned into events. The map has no poses, so x is seconds round a loop."""
+    folder, events = inputs.DATA / "video-office", {}
+    for name in ("reference", "query", "other-way"):
+        made = TripFiles(inputs.FOLDER / "video-office" / name)
+        if not made.conditions.exists():
+            convert_video(folder / f"{name}.mp4", made.folder)
+        events[name] = made.events
+    site = spikeplace.train(events["reference"])
+    truth, shares = spikeplace.read_poses(folder / "query.csv"), []
+    for x in both_ways(site, events["query"]):
+        t = (np.arange(len(x)) + 0.5) * site.period_s
+        errors = np.abs(x - truth.xy[np.searchsorted(truth.t, t - 1e-6).clip(max=len(truth.t) - 1), 0])
+        shares.append(100 * np.mean(np.minimum(errors, np.abs(VIDEO_LAP_S - errors)) <= 1))
+    row("video-office", "compact", *shares)
+    known = sum(fix.status == "known" for fix in site.localize(events["other-way"]))
+    return [
+        ("video-office", shares[0], "at least", 98),
+        ("video-office: known fixes the other way round", known, "at most", 0),
+    ]
+
+
 def real() -> list[tuple[str, float, str, float]]:
     heading("Real recordings, percent right", "", "preset", "filter", "`counts` on single frames")
     rows = []
@@ -108,15 +142,14 @@ def real() -> list[tuple[str, float, str, float]]:
                 np.save(inputs.FOLDER / "thinned.npy", np.load(query)[::every])
                 query, name, target = inputs.FOLDER / "thinned.npy", f"{name}, every second frame", 80
             shown, shares = frames % every == 0, []
-            for fixes in (site.localize(query), site.as_counts().localize(query, sequence=1)):
-                x = np.array([fix.x if fix.status == "known" else np.inf for fix in fixes])
+            for x in both_ways(site, query):
                 shares.append(100 * np.mean(np.abs(x[frames[shown] // every] - truth[shown, 1]) <= tolerance))
             row(name, preset, *shares)
             rows.append((name, shares[0], "at least", target))
         if (folder / "elsewhere").exists():
             known = sum(fix.status == "known" for fix in site.localize(folder / "elsewhere"))
             rows.append((f"{name}: known fixes elsewhere", known, "at most", 0))
-    return rows
+    return rows + video_office()
 
 
 def main() -> None:

@@ -167,6 +167,19 @@ def test_one_sample_after_a_reset_names_distinct_candidates(plain, events, truth
     assert np.linalg.norm(others - best, axis=1).min() > plain.index.calibration.reach
 
 
+def test_a_view_that_does_not_change_neither_moves_the_fix_nor_wins_a_place(plain, events):
+    seen, places = [], PlaceFilter(plain)
+    localize(plain, [between(events, 3, 4)], observer=seen.append)
+
+    def shown(views):
+        return [places.update(one.sample._replace(t=0.1 * n), one.code)[0] for n, one in enumerate(views)]
+
+    fixes = shown(seen + seen[-1:] * 30)
+    assert np.hypot(fixes[-1].x - fixes[9].x, fixes[-1].y - fixes[9].y) < 0.06
+    places.reset()
+    assert not known(shown(seen[:1] * 100))
+
+
 def test_appending_never_makes_the_model_surer(plain):
     old = plain.index.calibration
     new = old._replace(sharpness=99, floor=-1, ceiling=old.ceiling + 0.1, falloff=(1.0,))

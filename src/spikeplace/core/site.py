@@ -45,7 +45,7 @@ class Priors(NamedTuple):
     """How the recognition model expects a robot to behave. All but the last are chances for one sample."""
 
     carried: float = 3e-4  # of leaving the map, or of being put down elsewhere on it, with no sign of that
-    cut: float = 0.05  # the odds of the same where the view was lost, or jumps
+    cut: float = 0.02  # the odds of the same where the view was lost, or jumps
     there: float = 0.02  # that a scene which resembles a place is that place
     doubt: float = 0.005  # that this is drawn anew, so that a place must go on being confirmed
     other_pass: float = 0.1  # of moving over to where another lap went

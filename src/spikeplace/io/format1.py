@@ -10,8 +10,9 @@ from spikeplace.core.site import Calibration
 
 # Format 1 saved two thresholds, these shares of the way from the floor to a neighbour's similarity.
 GAIN_SHARE, KEEP_SHARE = 0.52, 0.36
+POSE_SHARE = 0.3
 SHARPNESS = 11.0  # at which it measured that floor
-GRAIN = 0.04  # it saved none. Simulated and real events in motion give maps about twice this.
+GRAIN = 0.04  # it saved none. A fit to events usually gives about twice this.
 
 
 def upgrade(settings: dict[str, Any], tensors: dict[str, np.ndarray]) -> None:
@@ -29,13 +30,14 @@ def upgrade(settings: dict[str, Any], tensors: dict[str, np.ndarray]) -> None:
             if coder != "edges" and key in tensors and not tensors[key].size:
                 del tensors[key]
     for index, saved in settings["calibration"].items():
-        codes, scales = tensors[f"{index}/codes"], tensors[f"{index}/scales"]
-        settings["calibration"][index] = _calibration(saved, codes, scales, settings["frame_us"]).to_dict()
+        model = _calibration(saved, tensors[f"{index}/codes"], tensors[f"{index}/scales"])
+        if np.ptp(tensors["places/xy"][:, 1]):  # as in a fit, the floor is higher where a fix claims a pose
+            model = model._replace(floor=model.floor + POSE_SHARE * (model.ceiling - model.floor))
+        grain = -1.0 if settings["frame_us"] else model.grain
+        settings["calibration"][index] = model._replace(grain=grain).to_dict()
 
 
-def _calibration(
-    saved: dict[str, Any], codes: np.ndarray, scales: np.ndarray, frame_us: int | None
-) -> Calibration:
+def _calibration(saved: dict[str, Any], codes: np.ndarray, scales: np.ndarray) -> Calibration:
     """The map has no events to fit to, but its thresholds and its codes hold most of what a fit finds."""
     gain, keep, usual = saved["gain"], saved["keep"], np.array(saved["falloff"])
     floor = keep - KEEP_SHARE * (gain - keep) / (GAIN_SHARE - KEEP_SHARE)
@@ -49,7 +51,7 @@ def _calibration(
         floor=floor,
         ceiling=gain,
         jolts=float(np.count_nonzero(later[:, 0] < floor) + 0.5) / len(later),
-        grain=-1.0 if frame_us else GRAIN,
+        grain=GRAIN,
         reach=saved["reach"],
         turn=saved["turn"],
         falloff=tuple(np.maximum.accumulate(falloff[::-1])[::-1].tolist()),

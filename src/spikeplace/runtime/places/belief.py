@@ -19,6 +19,7 @@ loses it, and one in between, as in dim light or among moved furniture, keeps wh
 `Calibration` holds these numbers for a map, and `Priors` the chances of moving between the states.
 """
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -30,7 +31,7 @@ THERE, ALIKE = 0, 1
 SPEEDS = np.array([-0.7, 0.25, 0.45, 0.7, 1.0, 1.3, 1.65, 2.1, 2.7])  # as multiples of the mapped speed
 
 # These bound the cost of a sample, and are no part of the model.
-LIKELIEST, MOST_SIMILAR = 64, 32  # the places that are followed
+LIKELIEST, MOST_SIMILAR = 48, 32  # the places that are followed
 FEW_PLACES = 500  # a map of more is scanned in turns, as neighbouring places look alike
 SCAN_LOST, SCAN_KNOWN = 30_000, 8_000  # places a sample, on a large map
 GOLDEN = 0.618  # steps the scan's first place irregularly, so that it cannot keep missing a moving robot
@@ -51,6 +52,7 @@ class Belief:
 
     def reset(self) -> None:
         self.places, self.chances = np.empty(0, np.int64), np.empty((0, *self._fresh.shape))
+        self.similarities = np.empty(0, np.float32)  # of `places` to the last sample that was taken
         self.nowhere, self._turn = 1.0, 0.0
 
     @property
@@ -78,16 +80,11 @@ class Belief:
         self.chances, self.nowhere = self.chances * (1 - cut), self.nowhere * (1 - cut) + cut
         places, chances = self._predict(shifts, seeds, self.nowhere / len(scanned))
 
-        similarity = similarities(places).astype(np.float64)
-        levels = np.column_stack([similarity, similarity.clip(floor, ceiling)])
-        top = max(levels.max(), floor)  # taken out of every exponent, so that none overflows
-        chances *= np.exp(news * sharpness * (levels - top))[:, :, None]
-        self.nowhere *= np.exp(news * sharpness * (floor - top))
-
-        # A new match is followed though it is still unlikely, or it could never become likely.
-        kept = np.union1d(_best(chances.sum(axis=(1, 2)), LIKELIEST), _best(similarity, MOST_SIMILAR))
-        total = self._keep(places[kept], chances[kept])
-        return float(top + np.log(total) / sharpness)
+        similarity = similarities(places)
+        kept, top = _weigh(chances, similarity, news * sharpness, floor, ceiling)
+        self.nowhere *= math.exp(news * sharpness * (floor - top))
+        self.similarities = similarity[kept]
+        return top + math.log(self._keep(places[kept], chances[kept])) / sharpness
 
     def coast(self, shifts: np.ndarray) -> None:
         """Move on with nothing to see."""
@@ -132,8 +129,33 @@ def _redrawn(rate: float, prior: np.ndarray) -> np.ndarray:
     return (1 - rate) * np.eye(len(prior)) + rate * prior
 
 
+@njit(cache=True, nogil=True)
 def _best(values: np.ndarray, count: int) -> np.ndarray:
-    return np.argpartition(values, -count)[-count:] if len(values) > count else np.arange(len(values))
+    """Where the largest values are, in any order."""
+    return np.argpartition(-values, count)[:count] if len(values) > count else np.arange(len(values))
+
+
+@njit(cache=True, nogil=True)
+def _weigh(
+    chances: np.ndarray, similarities: np.ndarray, sharpness: float, floor: float, ceiling: float
+) -> tuple[np.ndarray, float]:
+    """Multiply the chances by their likelihoods, over that of the top similarity so that none overflows.
+
+    Gives the places to follow, and that similarity.
+    """
+    top, totals = max(similarities.max(), floor), np.zeros(len(chances))
+    for place, similarity in enumerate(similarities):
+        there = math.exp(sharpness * (similarity - top))
+        alike = math.exp(sharpness * (min(max(similarity, floor), ceiling) - top))
+        for speed in range(chances.shape[2]):
+            chances[place, THERE, speed] *= there
+            chances[place, ALIKE, speed] *= alike
+            totals[place] += chances[place, THERE, speed] + chances[place, ALIKE, speed]
+    # A new match is followed though it is still unlikely, or it could never become likely.
+    followed = np.zeros(len(chances), np.bool_)
+    followed[_best(totals, LIKELIEST)] = True
+    followed[_best(similarities, MOST_SIMILAR)] = True
+    return np.flatnonzero(followed), top
 
 
 @njit(cache=True, nogil=True)

@@ -50,7 +50,7 @@ class Estimator:
         if code is None:
             return replace(fix_at(self._site, t, best, "no_signal", 0.0), x=x, y=y)
 
-        similarities, shift = code.similarities(self._site.index, places), code.shift(self._site.index, best)
+        similarities, shift = belief.similarities, code.shift(self._site.index, best)
         confidence = float(there @ self.near(best, places, NEAR_REACHES))
         if self._have_poses:
             # What was believed may outlast a sample below the floor, but such a sample shows no pose.

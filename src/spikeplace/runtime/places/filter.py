@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -16,7 +17,8 @@ from spikeplace.runtime.places.estimate import Estimator, fix_at
 from spikeplace.runtime.places.grain import HALVES, NOISE_GRAIN, QUARTERS, grain
 from spikeplace.runtime.places.reckoning import Reckoning
 
-ODOMETRY_SCALES = np.sign(SPEEDS) * (1 + 0.1 * (np.abs(SPEEDS) - 1))  # take the place of the speeds
+# With odometry a speed stands for the scale of its distances, and for whether the robot backs up.
+ODOMETRY_SCALES = np.sign(SPEEDS) * (1 + 0.1 * (np.abs(SPEEDS) - 1))
 MAX_SKIPPED = 20  # places from one sample to the next
 STILL_STEPS, STILL_RAD = 0.05, 0.002  # wheels that report less for a sample stand still
 
@@ -86,20 +88,22 @@ class PlaceFilter:
     def _see(self, t: float, code: Code, motion: Motion | None) -> Fix:
         """Weigh a scene. Its likeness c to the last one tells two things.
 
-            news = min((1 - c) / (1 - c of neighbouring mapped places), 1)
+            news = min(2 (1 - c / its likeness to itself) / (1 - that of neighbouring mapped places), 1)
             odds of a cut = cut x (samples not seen + [c < floor] / jolts)
 
-        A view that has hardly changed is not fresh evidence. One that has nothing in common with the last
-        suggests that the robot was carried off, unless the mapped trips were full of such jolts.
+        A view that has hardly changed is not fresh evidence, and the robot has hardly moved. One that has
+        nothing in common with the last suggests a cut: that the robot was carried off. That counts for less
+        where the mapped trips were full of such jolts.
         """
         calibration, index = self._calibration, self._index
+        view = code.columns[:, code.columns.shape[1] // 2]
         likeness = -1.0 if self._view is None else float((self._view @ code.columns).max())
-        news = min(max(1 - likeness, 0) / max(1 - calibration.falloff[0], 1e-6), 1.0)
+        change = max(1 - likeness / (math.sqrt(view @ view) + 1e-12), 0.0)
+        news = min(2 * change / max(1 - calibration.falloff[0], 1e-6), 1.0)
         odds = calibration.priors.cut * (self._unseen + (likeness < calibration.floor) / calibration.jolts)
-        self._belief.update(
-            lambda places: code.similarities(index, places), self._shifts(t, motion), odds / (1 + odds), news
-        )
-        self._view, self._unseen = unit(code.columns[:, code.columns.shape[1] // 2]), 0
+        shifts = self._shifts(t, motion) * (1 if motion else news)
+        self._belief.update(partial(code.similarities, index), shifts, odds / (1 + odds), news)
+        self._view, self._unseen = unit(view), 0
         return self._estimator.fix(t, self._belief, code)
 
     def _guess(self, t: float, code: Code | None, coasted: bool) -> Fix:

@@ -23,8 +23,14 @@ def grain(image: np.ndarray, strips: int) -> float:
         part = image[:, strip * columns // strips : (strip + 1) * columns // strips]
         if min(part.shape) < 2:
             return 0.0
-        busy = (part > np.median(part)).astype(np.float64)
-        busy -= busy.mean()
-        down, across = (busy[1:] * busy[: rows - 1]).mean(), (busy[:, 1:] * busy[:, :-1]).mean()
-        least = min(least, 2 * (down + across))
+        middle = np.median(part[::2, ::2])
+        busy = down = across = 0
+        for row in range(rows):
+            for column in range(part.shape[1]):
+                if part[row, column] > middle:
+                    busy += 1
+                    down += row > 0 and part[row - 1, column] > middle
+                    across += column > 0 and part[row, column - 1] > middle
+        together = (down / (part.size - part.shape[1]) + across / (part.size - rows)) / 2
+        least = min(least, 4 * (together - (busy / part.size) ** 2))
     return least
