@@ -1,6 +1,7 @@
 """Simulated trips and trained maps, made once. They follow the Aachen routes where the test data is there."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import spikeplace
@@ -15,20 +16,36 @@ ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("SPIKEPLACE_DATA", ROOT.parent / "shared" / "data"))
 FOLDER = Path(os.environ.get("SPIKEPLACE_BENCH", ROOT / "bench"))
 WORLD = 30
-TRIPS = {  # the route, and the conditions
-    "first": (0, {}),
-    "second": (1, {}),
-    "dim": (2, {"dim": True}),
-    "moved": (1, {"moved": True}),
-    "fast": (1, {"speed": 1.6}),
+REPORTED_WORLDS = (50, 60)  # nothing was tuned on these, or on the next of each, which is its new building
+SMALL_ROOMS = ("office", "passage", "hall")
+BUSY, NARROW = {"people": 3, "flicker": True}, {"fov": 65, "sensor": (320, 240)}
+TILTED = NARROW | {"tilt_deg": 8, "forward_m": 0.096, "left_m": 0.072}
+PART_S = 90  # of a route, which is over a lap
+TRIPS = {  # the route, how many seconds of it, and the conditions
+    "first": (0, None, {}),
+    "second": (1, None, {}),
+    "dim": (2, None, {"dim": True}),
+    "moved": (1, None, {"moved": True}),
+    "fast": (1, None, {"speed": 1.6}),
+    "first-busy": (0, PART_S, BUSY),
+    "busy": (1, PART_S, BUSY),
+    "weave": (1, PART_S, {"weave_m": 0.8}),
+    "turns": (1, PART_S / 2, {"turns": 1 / 3, "backing": 0.1}),
+    "first-tilted": (0, PART_S, TILTED),
+    "tilted": (1, PART_S, TILTED),
+    "narrow": (1, PART_S, NARROW),
+    "wrong-lens": (1, PART_S / 2, {"fov": 130}),
+    **{f"{lap}{room}": (None, None, {"room": room, "laps": 1}) for room in SMALL_ROOMS for lap in ("first-", "")},
 }
 
 
 def trip(name: str, world: int = WORLD) -> sim.TripFiles:
-    made, (number, conditions) = sim.TripFiles(FOLDER / f"world{world}" / name), TRIPS[name]
+    made, (number, seconds, conditions) = sim.TripFiles(FOLDER / f"world{world}" / name), TRIPS[name]
     if not made.conditions.exists():
         file = DATA / "aachen-routes" / f"trip{number}.csv"
         route = spikeplace.read_poses(file, rate_hz=100, unit="mm") if file.exists() else None
+        if route and seconds:
+            route = replace(route, t=route.t[route.t < seconds], xy=route.xy[route.t < seconds])
         sim.simulate(made.folder, sim.Conditions(world, list(TRIPS).index(name), **conditions), route)
     return made
 

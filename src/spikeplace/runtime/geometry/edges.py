@@ -13,6 +13,7 @@ from spikeplace.runtime.kernels.images import band_pass, blur
 PIXELS = 11_000  # of an edge image, roughly
 FINE_SIGMA, COARSE_SIGMA, CONTRAST_SIGMA = 0.55, 2.5, 3.0
 CONTRAST_FLOOR = 0.3
+TILE = 8
 BORDER = 2  # pixels of an edge image on which no patch is centred
 MAX_AZIMUTH, MAX_ELEVATION = np.radians(100), np.radians(55)
 
@@ -27,6 +28,13 @@ def edge_image(counts: np.ndarray) -> np.ndarray:
     edges = band_pass(np.sqrt(counts), FINE_SIGMA, COARSE_SIGMA)
     energy = blur(edges * edges, CONTRAST_SIGMA)
     return edges / np.sqrt(energy + (CONTRAST_FLOOR * energy.mean() + np.float32(1e-12)))
+
+
+def noise_level(counts: np.ndarray, pool: int) -> float:
+    """The events a sensor pixel in the quietest tile of a sample, which rise as the light fails."""
+    height, width = counts.shape[0] // TILE, counts.shape[1] // TILE
+    tiles = counts[: height * TILE, : width * TILE].reshape(height, TILE, -1).sum(axis=1).reshape(-1, TILE)
+    return float(tiles.sum(axis=1).min(initial=np.inf) + 1) / (TILE * pool) ** 2
 
 
 class Panorama:

@@ -16,7 +16,8 @@ log = logging.getLogger(__name__)
 START, KEEP = 0.27, 0.12
 MOST_GAINED, ENOUGH, MOST = 0.3, 0.5, 2.0
 FEW_LANDMARKS = 60  # in view: too few to speak for or against a pose
-MAX_ZOOM, PROBE_EVERY = 0.02, 25
+MAX_ZOOM, PROBE_EVERY, MOST_DOUBT = 0.02, 25, 60
+STRAINED = 2.2  # times the usual misfit
 CHANGED = 0.08  # four times what Poisson noise gives a tile
 
 
@@ -63,7 +64,8 @@ class LensCheck:
     """Notices a lens of another focal length, which a pose a little ahead or behind would nearly explain."""
 
     def __init__(self, viewer: Viewer) -> None:
-        self._viewer, self._doubt, self._unchecked, self._warned = viewer, 0, 0, False
+        self._viewer, self._unchecked, self._warned = viewer, 0, False
+        self._doubt = 1  # until a sample has fitted without strain
 
     @property
     def agrees(self) -> bool:
@@ -71,24 +73,32 @@ class LensCheck:
 
     def check(self, image: Canvas, room: int, found: Measurement, urgent: bool) -> None:
         """Now and then, let the focal length go free, and see whether the landmarks then match better."""
-        self._unchecked += 1
+        strained = found.misfit > STRAINED * self._viewer.geometry.fit.misfit
+        self._unchecked += PROBE_EVERY // 5 if strained else 1
         if not urgent and self._unchecked < PROBE_EVERY:
             return
-        viewer, zoomed, zoom, self._unchecked = self._viewer, found, 0.0, 0
-        for _ in range(6):
-            zoom += min(max(2 * zoomed.zoom, -0.04), 0.04)
-            if abs(zoom) < MAX_ZOOM / 4:
-                break
-            zoomed = viewer.measure(
-                image, viewer.nearest(room, zoomed.camera), zoomed.camera, viewer.rough, zoom
-            )
-        wrong = abs(zoom) > MAX_ZOOM and zoomed.support > 1.1 * found.support
-        self._doubt = (
-            min(self._doubt + max(self._doubt, 2), PROBE_EVERY) if wrong else max(self._doubt - 1, 0)
-        )
-        if self._doubt == PROBE_EVERY and not self._warned:
+        starts = (0.0, 0.1, -0.1) if strained or self._doubt > 1 else (0.0,)
+        support, zoom = max(self._zoomed(image, room, found, start) for start in starts)
+        wrong, self._unchecked = abs(zoom) > MAX_ZOOM and support > 1.15 * found.support, 0
+        if wrong:
+            self._doubt = min(2 * self._doubt + 2, MOST_DOUBT)
+        elif not strained:
+            self._doubt = max(self._doubt - 1, 0)
+        if self._doubt == MOST_DOUBT and not self._warned:
             self._warned = True
             log.warning("this is not the lens that the map was made with; give its calibration with --lens")
+
+    def _zoomed(self, image: Canvas, room: int, found: Measurement, zoom: float) -> tuple[float, float]:
+        """The support and the zoom that the fit settles on, from this zoom."""
+        viewer = self._viewer
+        if zoom:
+            found = viewer.search(image, viewer.nearest(room, found.camera, 1).tolist(), zoom)[1]
+        for _ in range(5):
+            if abs(found.zoom) < MAX_ZOOM / 8:
+                break
+            zoom += min(max(2 * found.zoom, -0.04), 0.04)
+            found = viewer.measure(image, viewer.nearest(room, found.camera), found.camera, viewer.rough, zoom)
+        return found.support, zoom
 
 
 def view_moves(before: Sample | None, sample: Sample) -> bool:

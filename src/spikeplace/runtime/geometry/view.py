@@ -13,7 +13,7 @@ from spikeplace.core.site import SiteData
 from spikeplace.runtime.geometry.edges import Panorama, edge_image
 from spikeplace.runtime.geometry.measure import Measurement, measure
 from spikeplace.runtime.geometry.patches import Canvas, kernel
-from spikeplace.runtime.geometry.projection import Landmarks
+from spikeplace.runtime.geometry.projection import Grid, Landmarks
 from spikeplace.runtime.geometry.start import guess_near
 from spikeplace.runtime.places import route
 
@@ -48,25 +48,27 @@ class Viewer:
     def measure(
         self, image: Canvas, keyframes: np.ndarray, guess: np.ndarray, prior: np.ndarray, zoom: float = 0.0
     ) -> Measurement:
-        """With `zoom`, as if the focal length were longer by that share."""
-        grid = self.panorama.grid._replace(step=self.geometry.step / (1 + zoom))
-        return measure(image, grid, self._landmarks(tuple(sorted(keyframes.tolist()))), guess, prior)
+        return measure(image, self._grid(zoom), self._landmarks(tuple(sorted(keyframes.tolist()))), guess, prior)
 
-    def search(self, image: Canvas, keyframes: list[int]) -> tuple[int, Measurement]:
+    def search(self, image: Canvas, keyframes: list[int], zoom: float = 0.0) -> tuple[int, Measurement]:
         """The room and the camera that fit best, of all those near any of these keyframes."""
         geometry, guesses = self.geometry, []
         for keyframe in keyframes:
             camera = geometry.keyframes.camera[keyframe]
             along = cmath.rect(geometry.spacing_m, camera[2] - geometry.mount.yaw + geometry.fit.travel)
-            guess, votes = guess_near(image, self.panorama.grid, self._landmarks((keyframe,)), camera, along)
+            guess, votes = guess_near(image, self._grid(zoom), self._landmarks((keyframe,)), camera, along)
             guesses.append((votes, int(self.rooms[keyframe]), guess))
         guesses.sort(key=lambda guess: -guess[0])
         measured = [
-            (room, self.measure(image, self.nearest(room, guess), guess, self.rough))
+            (room, self.measure(image, self.nearest(room, guess), guess, self.rough, zoom))
             for votes, room, guess in guesses[:2]
             if votes >= 0.7 * guesses[0][0]
         ]
         return max(measured, key=lambda found: found[1].support)
+
+    def _grid(self, zoom: float) -> Grid:
+        """As if the focal length were longer by that share."""
+        return self.panorama.grid._replace(step=self.geometry.step / (1 + zoom))
 
 
 def make_viewer(site: SiteData, sensor: Sensor, optics: Optics | None) -> Viewer | None:
