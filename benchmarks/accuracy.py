@@ -10,8 +10,6 @@ from benchmarks.measure import heading, row, targets
 from spikeplace.mapping.trips import in_motion
 from spikeplace.sim import TripFiles, convert_video
 
-WORLDS = (50, 60)  # nothing was tuned on these, or on the next of each, which is its new building
-KIDNAPPINGS = 30
 VIDEO_LAP_S = 64.1
 REAL = {  # the suffix of its recordings, the frame period in ms, the preset, the tolerance, the target
     "lens-indoor": ("", 1000, "compact", 3, 93),
@@ -20,35 +18,11 @@ REAL = {  # the suffix of its recordings, the frame period in ms, the preset, th
 }
 
 
-def kidnapped(site: spikeplace.Site, trip: TripFiles) -> tuple[list[float], int]:
-    """The seconds until the first right fix after each of some jumps, and the wrong known fixes in all."""
-    events, poses = np.load(trip.events, mmap_mode="r"), spikeplace.read_poses(trip.poses)
-    t = np.arange(int(poses.t[-1]) - 5)
-    starts = t[in_motion(poses, t) & in_motion(poses, t + 3)]
-    localizer, delays, wrong, stamps = spikeplace.Localizer(site), [], 0, np.array(events["t"])
-    for pair in np.random.default_rng(0).choice(starts, (KIDNAPPINGS, 2)):
-        fixes = []
-        for start, moved_to, length in zip(pair, (0, 2), (2, 5), strict=True):
-            part = np.array(
-                events[slice(*np.searchsorted(stamps, [start * 10**6, (start + length) * 10**6]))]
-            )
-            part["t"] += (moved_to - start) * 10**6
-            fixes += localizer.push(part)
-        known = [fix for fix in fixes + localizer.finish() if fix.t > 2 and fix.status == "known"]
-        since = np.array([fix.t - 2 for fix in known])
-        errors = np.hypot(
-            *(poses.xy_at(pair[1] + since) - np.reshape([(f.x, f.y) for f in known], (-1, 2))).T
-        )
-        delays.append(since[errors < 0.5].min(initial=np.inf))
-        wrong += int((errors >= 0.5).sum())
-    return delays, wrong
-
-
 def simulated(world: int) -> list[tuple[str, float, str, float]]:
     site = spikeplace.Site.load(inputs.trained("compact", world))
     mapped, elsewhere = (inputs.trip(name, world + 1) for name in ("first", "second"))
     new = site.map(mapped.events, mapped.poses)
-    tests = {name: (site, inputs.trip(name, world)) for name in list(inputs.TRIPS)[1:]}
+    tests = {name: (site, inputs.trip(name, world)) for name in ("second", "dim", "moved", "fast")}
     columns = (
         "within 0.5 m",
         "within 0.25 m",
@@ -74,7 +48,6 @@ def simulated(world: int) -> list[tuple[str, float, str, float]]:
     ]
     strangers = [(site, elsewhere), (site, mapped), (new, tests["second"][1])]
     known = np.mean([f.status == "known" for used, trip in strangers for f in used.localize(trip.events)])
-    delays, wrong = kidnapped(site, tests["second"][1])
     probes = results["second"]["latents"]["probes"]["accuracy"]
     rows = [
         ("least share within 0.5 m", min(percent("within_0.5m")), "at least", 99),
@@ -82,14 +55,6 @@ def simulated(world: int) -> list[tuple[str, float, str, float]]:
         ("median error of the second trip, m", results["second"]["median_error_m"], "at most", 0.08),
         ("most misses at 0.25 m, as a share of `counts`'", max(misses), "at most", 0.5),
         ("known in other buildings, %", 100 * known, "at most", 1),
-        ("least share in the ellipse", min(percent("ellipse_coverage")), "at least", 90),
-        ("largest share in the ellipse", max(percent("ellipse_coverage")), "at most", 99),
-        (
-            f"slowest recovery, s (median {np.median(delays):.2f}, {wrong} wrong fixes)",
-            max(delays),
-            "at most",
-            2,
-        ),
         ("excitation probe", 100 * probes["excitation"]["means"], "at least", 89),
         ("sampled inhibition probe", 100 * probes["inhibition"]["samples"], "at most", 49),
     ]
@@ -154,5 +119,5 @@ def real() -> list[tuple[str, float, str, float]]:
 
 def main() -> None:
     targets(
-        [*(line for world in WORLDS for line in simulated(world)), *(real() if inputs.DATA.is_dir() else [])]
+        [*(line for world in inputs.REPORTED_WORLDS for line in simulated(world)), *(real() if inputs.DATA.is_dir() else [])]
     )

@@ -35,7 +35,11 @@ TRIPS = {  # the route, how many seconds of it, and the conditions
     "tilted": (1, PART_S, TILTED),
     "narrow": (1, PART_S, NARROW),
     "wrong-lens": (1, PART_S / 2, {"fov": 130}),
-    **{f"{lap}{room}": (None, None, {"room": room, "laps": 1}) for room in SMALL_ROOMS for lap in ("first-", "")},
+    **{
+        f"{lap}{room}": (None, None, {"room": room, "laps": 1})
+        for room in SMALL_ROOMS
+        for lap in ("first-", "")
+    },
 }
 
 

@@ -42,7 +42,9 @@ def scored(fixes: list[spikeplace.Fix], files: TripFiles) -> dict[str, float]:
     off = np.array([(fix.x, fix.y, fix.yaw) for fix in fixes]) - truth.at(np.array([fix.t for fix in fixes]))
     errors, turns = np.where(known, np.hypot(off[:, 0], off[:, 1]), np.inf), wrapped(off[known, 2])
     far_off = (errors[known] > metrics.FAR_OFF_M) | (np.abs(turns) > metrics.FAR_OFF_RAD)
-    covariance, var_yaw = (np.array([getattr(f, key) for f in fixes])[known] for key in ("covariance", "var_yaw"))
+    covariance, var_yaw = (
+        np.array([getattr(f, key) for f in fixes])[known] for key in ("covariance", "var_yaw")
+    )
     return {
         "within": 100 * np.mean(errors <= 0.1),
         "median": np.median(errors),
@@ -62,12 +64,16 @@ def kidnapped(site: spikeplace.Site, files: TripFiles) -> tuple[list[float], int
     for pair in np.random.default_rng(0).choice(starts, (KIDNAPPINGS, 2)):
         fixes = []
         for start, moved_to, length in zip(pair, (0, 2), (2, 5), strict=True):
-            part = np.array(events[slice(*np.searchsorted(stamps, [start * 10**6, (start + length) * 10**6]))])
+            part = np.array(
+                events[slice(*np.searchsorted(stamps, [start * 10**6, (start + length) * 10**6]))]
+            )
             part["t"] += (moved_to - start) * 10**6
             fixes += localizer.push(part)
         known = [fix for fix in fixes + localizer.finish() if fix.t > 2 and fix.status == "known"]
         since = np.array([fix.t - 2 for fix in known])
-        errors = np.hypot(*(poses.xy_at(pair[1] + since) - np.reshape([(f.x, f.y) for f in known], (-1, 2))).T)
+        errors = np.hypot(
+            *(poses.xy_at(pair[1] + since) - np.reshape([(f.x, f.y) for f in known], (-1, 2))).T
+        )
         delays.append(since[errors < 0.1].min(initial=np.inf))
         wrong += int((errors > metrics.FAR_OFF_M).sum())
     return delays, wrong
@@ -85,7 +91,13 @@ def in_world(world: int) -> list[Target]:
         options = {given: getattr(files, given)} if given else {}
         results.append(ours := scored(list(site.localize(files.events, **options)), files))
         alone = scored(list(site.as_edges().localize(files.events, sequence=1)), files)["within"]
-        row(label, *(f"{v:.{digits}f}" for v, digits in zip([*ours.values(), alone], (1, 3, 2, 2, 1, 1, 1), strict=True)))
+        row(
+            label,
+            *(
+                f"{v:.{digits}f}"
+                for v, digits in zip([*ours.values(), alone], (1, 3, 2, 2, 1, 1, 1), strict=True)
+            ),
+        )
         rows.append((f"{label}: within 0.1 m", ours["within"], "at least", least))
         rows += [(f"{label}: median, m", ours["median"], "at most", median)] if median else []
 
@@ -102,7 +114,12 @@ def in_world(world: int) -> list[Target]:
         ("largest share in an ellipse or interval", max(held), "at most", 99),
         ("known fixes in other buildings", sum(known[:2]), "at most", 0),
         ("known fixes through a 130° lens", known[2], "at most", 0),
-        (f"slowest recovery, s (median {np.median(delays):.2f}, {wrong} wrong fixes)", max(delays), "at most", 2),
+        (
+            f"slowest recovery, s (median {np.median(delays):.2f}, {wrong} wrong fixes)",
+            max(delays),
+            "at most",
+            2,
+        ),
         ("landmarks, kB a metre of one lap", model.geometry.keyframes.nbytes / 1000 / lap_m, "at most", 40),
     ]
     return [(f"World {world}: {what}", *rest) for what, *rest in rows]

@@ -57,6 +57,8 @@ class Fit(NamedTuple):
     inflation: float  # a fit's covariance times this is the covariance of its error
     speed_m_s: float  # the usual speed
     travel: float  # the direction in which the body drives, from its own x axis
+    breadth: int = 0  # in how many sectors of the view a true pose nearly always has support
+    noise: float = 1.0  # the usual events a sensor pixel in a sample's quietest tile
     lag_s: float = 0.0  # by which the pixels trail the scene
     frame_m: float = 0.0  # how far the landmarks may lie from where the given poses would have them
 

@@ -36,7 +36,10 @@ def unpack(settings: dict[str, Any], tensors: dict[str, np.ndarray], places: int
     numbers = (lens.fx, lens.fy, lens.cx, lens.cy, *lens.distortion, *astuple(mount), *fit, step, spacing_m)
     require(all(map(math.isfinite, numbers)) and min(lens.fx, lens.fy, spacing_m) > 0, "lens")
     require(
-        MIN_STEP < step < 1 and 0 < fit.chance < fit.support and fit.speed_m_s > 0, "fit of the landmarks"
+        MIN_STEP < step < 1
+        and 0 < fit.chance < fit.support
+        and min(fit.speed_m_s, fit.misfit, fit.noise) > 0,
+        "fit of the landmarks",
     )
     count, landmarks = len(keyframes.place), len(keyframes.rays)
     shapes = [(count,), (count, 3), (count + 1,), (landmarks, 5), (landmarks, PATCH**2)]

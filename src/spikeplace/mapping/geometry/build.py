@@ -10,7 +10,7 @@ from spikeplace.mapping.geometry import keyframes
 from spikeplace.mapping.geometry.camera import Rig
 from spikeplace.mapping.geometry.check import fit_on
 from spikeplace.mapping.geometry.priors import CLOCK, body_under, faults_of
-from spikeplace.runtime.geometry.edges import Panorama, edge_image
+from spikeplace.runtime.geometry.edges import Panorama, edge_image, noise_level
 from spikeplace.runtime.geometry.view import Viewer
 
 MAX_LAG_S = 0.012
@@ -29,10 +29,12 @@ class EdgeImages(Sequence[np.ndarray]):
 
     def __init__(self) -> None:
         self._images: list[np.ndarray] = []
+        self.noise: list[float] = []  # of each pixel of an image
 
     def add(self, sample: Sample) -> None:
         if sample.counts is not None:
             self._images.append(np.rint(LEVELS * edge_image(sample.counts)).clip(-127, 127).astype(np.int8))
+            self.noise.append(noise_level(sample))
 
     def __len__(self) -> int:
         return len(self._images)
@@ -80,7 +82,8 @@ def build_geometry(
         raise NoGeometryError("its own trips could not be measured against their landmarks")
     # So small an offset between the clocks is the pixels' own delay, which the next trip will have too.
     lag_s = -float(np.median(faults_of(bundle.shared)[:, CLOCK]))
-    return geometry._replace(fit=fit._replace(lag_s=lag_s if 0 < lag_s < MAX_LAG_S else 0.0))
+    noise = float(np.median(images.noise)) / panorama.pool**2
+    return geometry._replace(fit=fit._replace(noise=noise, lag_s=lag_s if 0 < lag_s < MAX_LAG_S else 0.0))
 
 
 def merged(

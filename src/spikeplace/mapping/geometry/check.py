@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from spikeplace.core.geometry import Fit
+from spikeplace.runtime.geometry.measure import SECTORS
 from spikeplace.runtime.geometry.view import KEYFRAMES, Viewer
 
 PROBES, MIRRORED_PROBES = 200, 50
@@ -12,6 +13,9 @@ ELLIPSE_90 = 4.6  # the squared Mahalanobis distance that holds 90%, in two dime
 MIN_CONTRAST = 1.8  # of a true pose's support over chance's
 MAX_ERROR = 0.2  # spacings
 MIN_SHARE = 0.7
+# The mapped trips share their noise with the landmarks, so they look better than a later trip will. That
+# one's errors are about this many radians for each pixel that the fit assumes, however fine the pixels are.
+LEAST_ERROR_RAD, OPTIMISM = 0.0145, 1.3
 
 
 def fit_on(
@@ -23,6 +27,7 @@ def fit_on(
     Its mirror image is a scene of the same kind that is not on the map.
     """
     geometry, rows, chance = viewer.geometry, [], []
+    width_rad = np.radians(geometry.lens.fov_deg)
     for number, view in enumerate(np.unique(np.linspace(0, len(cameras) - 1, PROBES, dtype=int))):
         edges, camera = images[samples[view]], cameras[view]
         near = viewer.nearest(room[view], camera, KEYFRAMES + 1)
@@ -31,20 +36,25 @@ def fit_on(
         found = viewer.measure(viewer.panorama(edges), near[1:], camera, viewer.rough)
         error, spread = found.camera[:2] - camera[:2], np.linalg.inv(found.information)
         distance2 = error @ np.linalg.inv(spread[:2, :2]) @ error
-        rows.append((found.support, np.hypot(*error), distance2, found.misfit))
+        rows.append((found.support, np.hypot(*error), distance2, found.misfit, found.breadth(width_rad)))
         if number % (PROBES // MIRRORED_PROBES) == 0:
             mirrored = viewer.panorama(np.ascontiguousarray(edges[:, ::-1]))
             others = (near[0] + np.arange(1, 4) * len(viewer.rooms) // 4) % len(viewer.rooms)
             chance.append(viewer.search(mirrored, others.tolist())[1].support)
     if not chance:
         return None
-    support, error_m, weighted, misfit = np.array(rows).T
+    support, error_m, distance2, misfit, breadth = np.array(rows).T
     luck = float(np.median(chance))
     found_again = (support > MIN_CONTRAST * luck) & (error_m < MAX_ERROR * geometry.spacing_m)
     if luck <= 0 or found_again.mean() < MIN_SHARE:
         return None
     usual = float(np.median(support))
-    inflation = float(np.quantile(weighted[found_again], 0.9)) / ELLIPSE_90
+    seen = float(np.quantile(distance2[found_again], 0.9)) / ELLIPSE_90
+    inflation = max(OPTIMISM * seen, (LEAST_ERROR_RAD / geometry.step) ** 2)
     return geometry.fit._replace(
-        support=usual, chance=luck, misfit=float(np.median(misfit)), inflation=inflation
+        support=usual,
+        chance=luck,
+        misfit=float(np.median(misfit)),
+        inflation=inflation,
+        breadth=min(int(np.quantile(breadth, 0.2)), SECTORS - 1),
     )

@@ -6,6 +6,7 @@ import numpy as np
 
 from spikeplace.core.events import Sensor
 from spikeplace.core.lens import Lens, Mount
+from spikeplace.core.samples import Sample
 from spikeplace.runtime.geometry.patches import Canvas, canvas, kernel
 from spikeplace.runtime.geometry.projection import Grid
 from spikeplace.runtime.kernels.images import band_pass, blur
@@ -30,11 +31,13 @@ def edge_image(counts: np.ndarray) -> np.ndarray:
     return edges / np.sqrt(energy + (CONTRAST_FLOOR * energy.mean() + np.float32(1e-12)))
 
 
-def noise_level(counts: np.ndarray, pool: int) -> float:
-    """The events a sensor pixel in the quietest tile of a sample, which rise as the light fails."""
+def noise_level(sample: Sample) -> float:
+    """The events a pixel in the quietest tile of a sample's counts, which rise as the light fails."""
+    counts = sample.counts
+    assert counts is not None
     height, width = counts.shape[0] // TILE, counts.shape[1] // TILE
     tiles = counts[: height * TILE, : width * TILE].reshape(height, TILE, -1).sum(axis=1).reshape(-1, TILE)
-    return float(tiles.sum(axis=1).min(initial=np.inf) + 1) / (TILE * pool) ** 2
+    return float(tiles.sum(axis=1).min(initial=np.inf) + 1) / TILE**2
 
 
 class Panorama:
@@ -44,6 +47,7 @@ class Panorama:
     """
 
     def __init__(self, lens: Lens, mount: Mount, step: float, pool: int = 0) -> None:
+        self.lens = lens
         self.pool = pool or max(round(step * (lens.fx + lens.fy) / 2), 1)
         width, height = (side // self.pool for side in lens.sensor)
         half_x, half_y = int(MAX_AZIMUTH / step), int(MAX_ELEVATION / step)

@@ -4,7 +4,6 @@ import logging
 
 import numpy as np
 
-from spikeplace.core.geometry import Fit
 from spikeplace.core.samples import Sample
 from spikeplace.runtime.geometry.measure import Measurement
 from spikeplace.runtime.geometry.patches import Canvas
@@ -15,7 +14,7 @@ log = logging.getLogger(__name__)
 
 START, KEEP = 0.27, 0.12
 MOST_GAINED, ENOUGH, MOST = 0.3, 0.5, 2.0
-FEW_LANDMARKS = 60  # in view: too few to speak for or against a pose
+FEW_LANDMARKS = 45
 MAX_ZOOM, PROBE_EVERY, MOST_DOUBT = 0.02, 25, 60
 STRAINED = 2.2  # times the usual misfit
 CHANGED = 0.08  # four times what Poisson noise gives a tile
@@ -32,8 +31,11 @@ class Evidence:
     The pivot is START until the total first passes ENOUGH, and then KEEP until it has fallen back to 0.
     """
 
-    def __init__(self, fit: Fit) -> None:
-        self._fit, self._total, self.confirmed = fit, 0.0, False
+    def __init__(self, viewer: Viewer) -> None:
+        self._fit, self._total, self.confirmed = viewer.geometry.fit, 0.0, False
+        mapped_rad, own_rad = np.radians([viewer.geometry.lens.fov_deg, viewer.panorama.lens.fov_deg])
+        self._width_rad = min(mapped_rad, own_rad)
+        self._few = FEW_LANDMARKS * max(self._width_rad / mapped_rad, 0.6)
 
     @property
     def enough(self) -> bool:
@@ -44,11 +46,19 @@ class Evidence:
         """One half at ENOUGH, and 0.999 at MOST. It ranks fixes, and is no calibrated chance."""
         return 1 / (1 + 100 ** (ENOUGH - self._total))
 
+    def speaks(self, found: Measurement | None) -> bool:
+        """Whether enough landmarks are in view to tell for or against a pose."""
+        return found is not None and found.in_view >= self._few
+
+    def may_start(self, found: Measurement) -> bool:
+        """A new track needs support all across the view: one panel or door may have twins elsewhere."""
+        return found.breadth(self._width_rad) >= self._fit.breadth
+
     def level(self, found: Measurement | None) -> float:
-        if found is None:
+        if found is None or not found.in_view:
             return 0.0
         # A few landmarks reach a higher support by chance than many do.
-        chance = self._fit.chance * max(2 * FEW_LANDMARKS / max(found.in_view, 1), 1.0) ** 0.5
+        chance = self._fit.chance * max(3 * FEW_LANDMARKS / found.in_view, 1.0) ** 0.5
         return (found.support - chance) / (self._fit.support - self._fit.chance)
 
     def weigh(self, level: float) -> None:
@@ -97,7 +107,9 @@ class LensCheck:
             if abs(found.zoom) < MAX_ZOOM / 8:
                 break
             zoom += min(max(2 * found.zoom, -0.04), 0.04)
-            found = viewer.measure(image, viewer.nearest(room, found.camera), found.camera, viewer.rough, zoom)
+            found = viewer.measure(
+                image, viewer.nearest(room, found.camera), found.camera, viewer.rough, zoom
+            )
         return found.support, zoom
 
 

@@ -9,7 +9,6 @@ from spikeplace.runtime.geometry.patches import (
     ROWS,
     Canvas,
     are_seen,
-    is_seen,
     kernel,
     matches_near,
     search,
@@ -20,15 +19,31 @@ from spikeplace.runtime.geometry.projection import CAMERA, Grid, Landmarks, proj
 NOISE = 0.6  # pixels, for a match of unit information
 RADII = (3, 1)  # pixels within which each round looks for peaks
 MIN_SCORE = 0.35
+MIN_IN_VIEW, SECTORS = 30, 6
 
 
 class Measurement(NamedTuple):
     camera: np.ndarray
     information: np.ndarray  # [CAMERA, CAMERA], of the landmarks and the prior together
     misfit: float  # the mean squared residual of the matches that agree, in their own deviations
-    support: float  # how much better the landmarks match at this pose than beside it: 0 by chance, at most 1
-    in_view: int  # landmarks
     zoom: float  # by what share the image is larger than the lens predicts
+    supports: np.ndarray  # how much better each landmark in view matches at this pose than beside it
+    azimuths: np.ndarray  # and where each one is
+
+    @property
+    def in_view(self) -> int:
+        return len(self.supports)
+
+    @property
+    def support(self) -> float:
+        """About 0 by chance, and at most 1."""
+        return float(self.supports.sum()) / max(self.in_view, MIN_IN_VIEW)
+
+    def breadth(self, width_rad: float) -> int:
+        """In how many of SECTORS across a view the landmarks support the pose."""
+        sector = ((self.azimuths / width_rad + 0.5) * SECTORS).astype(int).clip(0, SECTORS - 1)
+        counts, sums = np.bincount(sector, minlength=SECTORS), np.bincount(sector, self.supports, SECTORS)
+        return int(np.count_nonzero(sums > 0.3 * self.support * np.maximum(counts, self.in_view / 10)))
 
 
 @kernel
@@ -59,8 +74,13 @@ def measure(
     for i in range(CAMERA + 1):
         free[i, i] = free[i, i] * (1 + 1e-6) + (1 if i < CAMERA else 0.03**-2)
     zoom = solve(free, normal[: CAMERA + 1, -1].copy())[CAMERA]
-    support = _support(image, scores, corners, project(landmarks, camera, grid)[0])
-    return Measurement(camera, normal[:CAMERA, :CAMERA] + prior, misfit, support, len(scores), zoom)
+    pixels = project(landmarks, camera, grid)[0]
+    seen, information = are_seen(image, pixels), normal[:CAMERA, :CAMERA] + prior
+    supports, azimuths = (
+        _supports(image, scores, corners, pixels)[seen],
+        (grid.column - pixels[seen, 0]) * grid.step,
+    )
+    return Measurement(camera, information, misfit, zoom, supports, azimuths)
 
 
 @kernel
@@ -127,26 +147,23 @@ def _weigh(rows: np.ndarray, step: np.ndarray, width: float, normal: np.ndarray)
 
 
 @kernel
-def _support(image: Canvas, scores: np.ndarray, corners: np.ndarray, pixels: np.ndarray) -> float:
-    """The mean cubed score where the landmarks should be, less that at the other columns of their rows.
+def _supports(image: Canvas, scores: np.ndarray, corners: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """Each landmark's cubed score where it should be, less its mean at the other columns of its rows.
 
     Level edges match anywhere along their length, in any building, and so count for nothing.
     """
-    total, count = 0.0, 0
+    supports = np.zeros(len(scores))
     for i, window in enumerate(scores):
         column, row = pixels[i, 0] - corners[i, 0], pixels[i, 1] - corners[i, 1]
-        if not (
-            0 <= column < LANES - 1 and 0 <= row < ROWS - 1 and is_seen(image, pixels[i, 0], pixels[i, 1])
-        ):
+        if not (0 <= column < LANES - 1 and 0 <= row < ROWS - 1):
             continue
         x, y = int(column), int(row)
         upper, lower, chance, seen = window[y], window[y + 1], np.float32(0), np.float32(1)
         for j in range(LANES - 1):
             best = max(upper[j], upper[j + 1], lower[j], lower[j + 1], np.float32(0))
             chance, seen = chance + best * best * best, seen + np.float32((upper[j] != 0) | (lower[j] != 0))
-        total += max(upper[x], upper[x + 1], lower[x], lower[x + 1], 0.0) ** 3 - float(chance / seen)
-        count += 1
-    return total / max(count, len(scores) / 2, 1)
+        supports[i] = max(upper[x], upper[x + 1], lower[x], lower[x + 1], 0.0) ** 3 - chance / seen
+    return supports
 
 
 @kernel

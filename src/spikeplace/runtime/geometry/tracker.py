@@ -15,7 +15,8 @@ import numpy as np
 
 from spikeplace.core.samples import Fix, Sample, Status
 from spikeplace.core.site import SiteData
-from spikeplace.runtime.geometry.evidence import FEW_LANDMARKS, KEEP, START, Evidence, LensCheck, view_moves
+from spikeplace.runtime.geometry.edges import noise_level
+from spikeplace.runtime.geometry.evidence import KEEP, START, Evidence, LensCheck, view_moves
 from spikeplace.runtime.geometry.measure import Measurement
 from spikeplace.runtime.geometry.motion import Predictor, step_between, stepped
 from spikeplace.runtime.geometry.patches import Canvas
@@ -38,9 +39,10 @@ class PoseTracker:
         self._site, self._viewer, fit = site, viewer, viewer.geometry.fit
         self._rooms, self._bends = route.rooms(site.places, site.trips), route.bends(site.places)
         self._rooms_with_landmarks = set(viewer.rooms.tolist())
-        self._predictor, self._evidence = Predictor(fit, viewer.mount), Evidence(fit)
+        self._predictor, self._evidence = Predictor(fit, viewer.mount), Evidence(viewer)
         self._uncertainty, self._lens = Uncertainty(viewer, site.period_s), LensCheck(viewer)
-        self._room, self._camera, self._place = -1, np.zeros(5), 0  # no room: no pose yet
+        self._room, self._camera = -1, np.zeros(5)  # no room: no pose yet
+        self._keyframe = self._place = 0  # the nearest
         self._last: Sample | None = None
         self._measured = self._known = self._searching = False  # of the last sample
         self._searches = self._shaken = 0
@@ -65,28 +67,31 @@ class PoseTracker:
         # Flicker and passers-by show a parked camera a scene, but not one that moves as a whole.
         moves = image is not None and (level >= START or view_moves(last, sample))
         self._shaken = self._shaken + 1 if moves and step.still and level < START else 0
-        afresh = not self._searching
-        self._searching = not self._evidence.confirmed or (moves and level < START)
+        silent = not self._evidence.speaks(found)
+        vouched = self._shaken < SHAKEN if step.still else step.by_wheels and silent
+        carried = self._known and vouched and sample.events > 0  # a camera without even noise may be dead
+        afresh, doubted = not self._searching, moves and (level < START or silent) and not carried
+        self._searching = doubted or not self._evidence.confirmed
         if self._searching:
             guess, places = recognise(afresh)
             if image is not None and (rival := self._rival(image, places, level)):
-                found, level, self._measured = rival, self._evidence.level(rival), False
+                found, level = rival, self._evidence.level(rival)
+                silent = carried = self._measured = False
 
         follows = self._measured
-        self._measured = level > (KEEP if self._known and moves and not step.still else START)
+        self._measured = not silent and level > (KEEP if self._known and moves and not step.still else START)
         if image is not None and found and self._measured:
             self._camera = found.camera
             if follows:
                 self._predictor.learn(step_between(before, found.camera), period_s)
-            self._uncertainty.settle(found, self._room, self._predictor.rate)
+            self._keyframe = int(self._viewer.nearest(self._room, found.camera, 1)[0])
+            noise = noise_level(sample) / self._viewer.panorama.pool**2
+            self._uncertainty.settle(found, self._keyframe, self._predictor.rate, noise)
             self._lens.check(image, self._room, found, urgent=not self._known)
         else:
             self._predictor.slow_down(0.8 if moves else 0.0)
 
-        silent = found is None or found.in_view < FEW_LANDMARKS
-        vouched = self._shaken < SHAKEN if step.still else step.by_wheels and silent
-        carried = self._known and vouched and sample.events > 0  # a camera without even noise may be dead
-        if found and (self._measured or (moves and not carried)):
+        if self._measured or (moves and not silent and not carried):
             self._evidence.weigh(level)
         sure = self._evidence.enough and self._uncertainty.sharp(image is None) and self._lens.agrees
         self._known = sure and (self._measured or carried)
@@ -114,12 +119,12 @@ class PoseTracker:
             near = viewer.nearest(self._room, self._camera)
             keyframes.append(int(near[self._searches % len(near)]))
         room, rival = viewer.search(image, list(dict.fromkeys(keyframes)))
-        if self._evidence.level(rival) <= max(level + KEEP, START):
+        evidence = self._evidence
+        if not evidence.speaks(rival) or evidence.level(rival) <= max(level + KEEP, START):
             return None
-        if (
-            room != self._room
-            or math.dist(rival.camera[:2], self._camera[:2]) > 2 * viewer.geometry.spacing_m
-        ):
+        if room != self._room or math.dist(rival.camera[:2], self._camera[:2]) > self._uncertainty.reach_m():
+            if not evidence.may_start(rival):
+                return None
             self._lose()
         self._room = room
         return rival
@@ -141,8 +146,9 @@ class PoseTracker:
         to_body = np.array([[1, 0, offset.imag], [0, 1, -offset.real], [0, 0, 1]])
         covariance = to_body @ self._uncertainty.covariance() @ to_body.T
         (var_x, cov_xy, _), (_, var_y, _), (_, _, var_yaw) = covariance.tolist()
-        keyframe = viewer.nearest(self._room, self._camera, 1)[0]
-        self._place = route.nearest_on_stretch(places, int(viewer.geometry.keyframes.place[keyframe]), x, y)
+        self._place = route.nearest_on_stretch(
+            places, int(viewer.geometry.keyframes.place[self._keyframe]), x, y
+        )
         confidence = self._evidence.confidence if status == "known" else 0.0
         room = self._site.trips[places.trip[self._place]].room
         return Fix(t, x, y, yaw, status, confidence, room, self._place, var_x, cov_xy, var_y, var_yaw)

@@ -9,8 +9,10 @@ from spikeplace.runtime.geometry.measure import Measurement
 from spikeplace.runtime.geometry.motion import Step
 from spikeplace.runtime.geometry.view import SWAY, Viewer
 
-TIMING_S = 0.005  # pixels lag the scene, and more in dim light
-RANGE_ERROR = 0.025  # that a keyframe's landmarks share, as they come from one short stretch of poses
+# Errors that the fit cannot see, as its landmarks share them. Measured on simulated trips.
+TIMING_S = 0.0055  # of the pixels' lag, which grows with the square of their noise as the light fails
+ASIDE, ASIDE_RAD = 0.018, 0.0013  # from wrong ranges, for each spacing between the camera and its keyframe
+OTHER_CAMERA, OTHER_CAMERA_RAD = 0.03, 0.0035  # spacings and radians: the map's lens and mount are estimates
 MAX_DEVIATION, MAX_DEVIATION_RAD = 0.3, np.radians(3)  # of a known fix; the first is in keyframe spacings
 ANY_HEADING = math.pi / math.sqrt(3)  # the deviation of a heading that is not known at all
 
@@ -24,6 +26,7 @@ class Uncertainty:
     def __init__(self, viewer: Viewer, period_s: float) -> None:
         self._viewer, self._step_m = viewer, viewer.geometry.fit.speed_m_s * period_s
         self._spread, self._error = np.zeros((5, 5)), np.zeros((3, 3))  # the fit's own, and the whole error
+        self._other = viewer.panorama.lens != viewer.geometry.lens
         self._reset()
 
     def _reset(self) -> None:
@@ -39,15 +42,19 @@ class Uncertainty:
             self._gained += step.deviations
             self._distance_m += math.hypot(step.by[0], step.by[1])
 
-    def settle(self, found: Measurement, room: int, rate: np.ndarray) -> None:
-        """Take a measurement. `rate` is the camera's step in one second."""
+    def settle(self, found: Measurement, keyframe: int, rate: np.ndarray, noise: float) -> None:
+        """Take a measurement, its nearest keyframe, the camera's step in a second, and the sample's noise."""
         geometry, camera = self._viewer.geometry, found.camera
+        fit, spacing_m = geometry.fit, geometry.spacing_m
         self._spread = np.linalg.inv(found.information)
-        self._error = self._spread[:3, :3] * geometry.fit.inflation
         velocity = complex(rate[0], rate[1]) * cmath.exp(1j * camera[2])
-        late = TIMING_S * np.array([velocity.real, velocity.imag, rate[2]])
-        self._error += np.outer(late, late)
-        self._found = found
+        lag_s = TIMING_S * min(max(noise / fit.noise, 1.0), 2.0) ** 2
+        late = lag_s * np.array([velocity.real, velocity.imag, rate[2]])
+        apart, other = math.dist(camera[:2], geometry.keyframes.camera[keyframe, :2]) / spacing_m, self._other
+        shared_m2 = ((ASIDE * apart) ** 2 + other * OTHER_CAMERA**2) * spacing_m**2 + fit.frame_m**2
+        shared_rad2 = (ASIDE_RAD * apart) ** 2 + other * OTHER_CAMERA_RAD**2
+        own = self._spread[:3, :3] * (fit.inflation * max(found.misfit / fit.misfit, 0.5))
+        self._error = own + np.outer(late, late) + np.diag([shared_m2, shared_m2, shared_rad2])
         self._reset()
 
     def prior(self) -> np.ndarray:
@@ -57,6 +64,11 @@ class Uncertainty:
         return np.linalg.inv(
             self._spread + np.diag(np.array([off_m, off_m, off_rad, SWAY / 2, SWAY / 2]) ** 2)
         )
+
+    def reach_m(self) -> float:
+        """How far from the predicted camera a pose may be found, and still be of the same track."""
+        spacing_m = self._viewer.geometry.spacing_m
+        return min(spacing_m / 2 + 3 * self._added()[0], 2 * spacing_m)
 
     def covariance(self) -> np.ndarray:
         """Of the camera's x, y and yaw."""

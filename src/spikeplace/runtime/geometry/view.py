@@ -48,7 +48,9 @@ class Viewer:
     def measure(
         self, image: Canvas, keyframes: np.ndarray, guess: np.ndarray, prior: np.ndarray, zoom: float = 0.0
     ) -> Measurement:
-        return measure(image, self._grid(zoom), self._landmarks(tuple(sorted(keyframes.tolist()))), guess, prior)
+        return measure(
+            image, self._grid(zoom), self._landmarks(tuple(sorted(keyframes.tolist()))), guess, prior
+        )
 
     def search(self, image: Canvas, keyframes: list[int], zoom: float = 0.0) -> tuple[int, Measurement]:
         """The room and the camera that fit best, of all those near any of these keyframes."""
