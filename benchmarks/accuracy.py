@@ -7,7 +7,6 @@ import numpy as np
 import spikeplace
 from benchmarks import inputs
 from benchmarks.measure import heading, row, targets
-from spikeplace.mapping.trips import in_motion
 from spikeplace.sim import TripFiles, convert_video
 
 VIDEO_LAP_S = 64.1
@@ -119,5 +118,8 @@ def real() -> list[tuple[str, float, str, float]]:
 
 def main() -> None:
     targets(
-        [*(line for world in inputs.REPORTED_WORLDS for line in simulated(world)), *(real() if inputs.DATA.is_dir() else [])]
+        [
+            *(line for world in inputs.REPORTED_WORLDS for line in simulated(world)),
+            *(real() if inputs.DATA.is_dir() else []),
+        ]
     )

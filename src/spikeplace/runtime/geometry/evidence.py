@@ -16,7 +16,7 @@ START, KEEP = 0.27, 0.12
 MOST_GAINED, ENOUGH, MOST = 0.3, 0.5, 2.0
 FEW_LANDMARKS = 45
 MAX_ZOOM, PROBE_EVERY, MOST_DOUBT = 0.02, 25, 60
-STRAINED = 2.2  # times the usual misfit
+STRAINED, BROKEN = 2.2, 3.1  # times the usual misfit
 CHANGED = 0.08  # four times what Poisson noise gives a tile
 
 
@@ -59,7 +59,9 @@ class Evidence:
             return 0.0
         # A few landmarks reach a higher support by chance than many do.
         chance = self._fit.chance * max(3 * FEW_LANDMARKS / found.in_view, 1.0) ** 0.5
-        return (found.support - chance) / (self._fit.support - self._fit.chance)
+        level = (found.support - chance) / (self._fit.support - self._fit.chance)
+        # Far landmarks still support a pose that is a step off, but they then fit it badly.
+        return min(level, KEEP) if found.misfit > BROKEN * self._fit.misfit else level
 
     def weigh(self, level: float) -> None:
         gained = min(level - (KEEP if self.confirmed else START), MOST_GAINED)
