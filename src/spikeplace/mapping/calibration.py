@@ -25,6 +25,7 @@ DECOYS, DECOY_RUN = 400, 50  # this many samples are mirrored, in runs of that m
 WORTH = 6.0  # the log likelihood of a very good match, over that of an unrelated place
 GOOD = 0.9  # the quantile of the map's own similarities that counts as very good
 LUCK = 2.0  # the log likelihood that the luckiest run of decoys may win above its level
+DEVIATIONS = 2.5  # of the decoys' levels, that the ceiling is at least above their mean
 # Shares of the way up to a neighbour's similarity. The rest is left for another day's light and furniture.
 MARGIN, LUCK_MARGIN = 0.5, 0.25  # for the ceiling: from the decoys' usual level, and from their luckiest
 POSE_MARGIN = 0.15  # for the floor, on a map with poses: a robot that turns aside soon has another pose
@@ -81,7 +82,11 @@ def calibrate(index: Index, places: Places, survey: Survey) -> Calibration:
     levels = np.array(list(_chance_levels(index, places, decoys, hidden, model)))
     chance, luckiest, match = float(levels.mean()), _luckiest(levels, LUCK / model.sharpness), float(usual[0])
     floor = chance + POSE_MARGIN * max(match - chance, 0) * places.have_poses
-    ceiling = max(chance + MARGIN * (match - chance), luckiest + LUCK_MARGIN * (match - luckiest), floor)
+    ceiling = max(
+        chance + MARGIN * (match - chance),
+        luckiest + LUCK_MARGIN * (match - luckiest),
+        chance + DEVIATIONS * float(levels.std()),
+    )
     jolts = float(np.count_nonzero(later[:, 0] < floor) + 0.5) / len(later)
     return model._replace(floor=floor, ceiling=ceiling, jolts=jolts)
 

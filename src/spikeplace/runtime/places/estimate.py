@@ -23,7 +23,7 @@ RIVAL_REACHES = 40.0  # look-alikes that are further off count against the confi
 
 # Standard deviations. They were set so that the 95% intervals hold on simulated trips in four kinds of room.
 ALONG, ACROSS = 0.4, 0.9  # of the position, as shares of k + 1 steps
-UNSEARCHED = 1.5  # times those for a coder with no sideways search, whose k shows turns more than distance
+UNSEARCHED = 2.0  # times those for a coder with no sideways search, whose k shows turns more than distance
 PARALLAX_RAD = 0.07  # of the heading, for each `reach` of those steps
 UNMEASURED_RAD = 0.15  # of a heading that is only the mapped one
 WIDEST_STEP_RAD = 0.05  # what a step of the sideways search may mean, where the map cannot tell
