@@ -35,6 +35,10 @@ def with_calibration(site, **changes):
     return replace(site, index=site.index._replace(calibration=site.index.calibration._replace(**changes)))
 
 
+def with_keyframes(site, **parts):
+    return replace(site, geometry=site.geometry._replace(keyframes=site.geometry.keyframes._replace(**parts)))
+
+
 def with_array(site, name, change):
     codebook = site.index.codebook
     arrays = codebook.arrays | {name: change(codebook.arrays[name])}
@@ -55,6 +59,9 @@ def with_array(site, name, change):
         lambda site: with_calibration(site, floor=np.nan),
         lambda site: with_calibration(site, jolts=0.0),
         lambda site: with_calibration(site, priors=Priors(slip=2.0)),
+        lambda site: with_keyframes(site, starts=site.geometry.keyframes.starts + 1),
+        lambda site: with_keyframes(site, place=site.geometry.keyframes.place + 10**6),
+        lambda site: with_keyframes(site, patches=site.geometry.keyframes.patches[:, 1:]),
         lambda site: replace(site, hot=site.hot[1:]),
     ],
 )

@@ -1,23 +1,14 @@
 """What speaks for and against a tracked pose."""
 
-import logging
-
 import numpy as np
 
-from spikeplace.core.samples import Sample
 from spikeplace.runtime.geometry.measure import Measurement
-from spikeplace.runtime.geometry.patches import Canvas
 from spikeplace.runtime.geometry.view import Viewer
-from spikeplace.runtime.kernels.images import blur
-
-log = logging.getLogger(__name__)
 
 START, KEEP = 0.27, 0.12
 MOST_GAINED, ENOUGH, MOST = 0.3, 0.5, 2.0
 FEW_LANDMARKS = 45
-MAX_ZOOM, PROBE_EVERY, MOST_DOUBT = 0.02, 25, 60
-STRAINED, BROKEN = 2.2, 3.1  # times the usual misfit
-CHANGED = 0.08  # four times what Poisson noise gives a tile
+BROKEN = 3.1  # times the usual misfit
 
 
 class Evidence:
@@ -70,56 +61,3 @@ class Evidence:
 
     def forget(self) -> None:
         self._total, self.confirmed = 0.0, False
-
-
-class LensCheck:
-    """Notices a lens of another focal length, which a pose a little ahead or behind would nearly explain."""
-
-    def __init__(self, viewer: Viewer) -> None:
-        self._viewer, self._unchecked, self._warned = viewer, 0, False
-        self._doubt = 1  # until a sample has fitted without strain
-
-    @property
-    def agrees(self) -> bool:
-        return not self._doubt
-
-    def check(self, image: Canvas, room: int, found: Measurement, urgent: bool) -> None:
-        """Now and then, let the focal length go free, and see whether the landmarks then match better."""
-        strained = found.misfit > STRAINED * self._viewer.geometry.fit.misfit
-        self._unchecked += PROBE_EVERY // 5 if strained else 1
-        if not urgent and self._unchecked < PROBE_EVERY:
-            return
-        starts = (0.0, 0.1, -0.1) if strained or self._doubt > 1 else (0.0,)
-        support, zoom = max(self._zoomed(image, room, found, start) for start in starts)
-        wrong, self._unchecked = abs(zoom) > MAX_ZOOM and support > 1.15 * found.support, 0
-        if wrong:
-            self._doubt = min(2 * self._doubt + 2, MOST_DOUBT)
-        elif not strained:
-            self._doubt = max(self._doubt - 1, 0)
-        if self._doubt == MOST_DOUBT and not self._warned:
-            self._warned = True
-            log.warning("this is not the lens that the map was made with; give its calibration with --lens")
-
-    def _zoomed(self, image: Canvas, room: int, found: Measurement, zoom: float) -> tuple[float, float]:
-        """The support and the zoom that the fit settles on, from this zoom."""
-        viewer = self._viewer
-        if zoom:
-            found = viewer.search(image, viewer.nearest(room, found.camera, 1).tolist(), zoom)[1]
-        for _ in range(5):
-            if abs(found.zoom) < MAX_ZOOM / 8:
-                break
-            zoom += min(max(2 * found.zoom, -0.04), 0.04)
-            found = viewer.measure(
-                image, viewer.nearest(room, found.camera), found.camera, viewer.rough, zoom
-            )
-        return found.support, zoom
-
-
-def view_moves(before: Sample | None, sample: Sample) -> bool:
-    """Whether the counts changed nearly everywhere, from the left of the view to its right."""
-    if before is None or before.counts is None or sample.counts is None:
-        return True
-    change = blur(np.sqrt(sample.counts + 0.375) - np.sqrt(before.counts + 0.375), 1.0) ** 2
-    height, width = change.shape[0] // 4, change.shape[1] // 8
-    tiles = change[: 4 * height, : 8 * width].reshape(4, height, 8, width).mean(axis=(1, 3))
-    return bool(np.count_nonzero(tiles.max(axis=0) > CHANGED) >= 6)

@@ -16,9 +16,11 @@ import numpy as np
 from spikeplace.core.samples import Fix, Sample, Status
 from spikeplace.core.site import SiteData
 from spikeplace.runtime.geometry.edges import noise_level
-from spikeplace.runtime.geometry.evidence import KEEP, START, Evidence, LensCheck, view_moves
+from spikeplace.runtime.geometry.evidence import KEEP, START, Evidence
+from spikeplace.runtime.geometry.lens_check import LensCheck
 from spikeplace.runtime.geometry.measure import Measurement
 from spikeplace.runtime.geometry.motion import Predictor, step_between, stepped
+from spikeplace.runtime.geometry.parking import Parking
 from spikeplace.runtime.geometry.patches import Canvas
 from spikeplace.runtime.geometry.uncertainty import Uncertainty
 from spikeplace.runtime.geometry.view import Viewer
@@ -26,7 +28,6 @@ from spikeplace.runtime.odometry import Motion
 from spikeplace.runtime.places import route
 
 GOLDEN = 0.618  # steps of this share visit a list evenly, however few are taken
-SHAKEN = 3  # samples in a row: a view that moves for so long, over wheels that stand, is being carried
 
 Recognise = Callable[[bool], tuple[Fix, np.ndarray]]
 """Gives this sample's fix by recognition alone, and the likeliest places. True makes it start afresh."""
@@ -42,10 +43,11 @@ class PoseTracker:
         self._predictor, self._evidence = Predictor(fit, viewer.mount), Evidence(viewer)
         self._uncertainty, self._lens = Uncertainty(viewer, site.period_s), LensCheck(viewer)
         self._room, self._camera = -1, np.zeros(5)  # no room: no pose yet
+        self._lag = np.zeros(3)  # the step by which the pixels trailed the camera
         self._keyframe = self._place = 0  # the nearest
         self._last: Sample | None = None
         self._measured = self._known = self._searching = False  # of the last sample
-        self._searches = self._shaken = 0
+        self._parking, self._searches = Parking(), 0
 
     def update(
         self, sample: Sample, image: Canvas | None, motion: Motion | None, recognise: Recognise
@@ -64,11 +66,13 @@ class PoseTracker:
 
         found = self._measure(image) if image is not None and self._room >= 0 else None
         level, guess = self._evidence.level(found), None
-        # Flicker and passers-by show a parked camera a scene, but not one that moves as a whole.
-        moves = image is not None and (level >= START or view_moves(last, sample))
-        self._shaken = self._shaken + 1 if moves and step.still and level < START else 0
+        if image is not None and level < START:
+            moves = self._parking.view_moves(last, sample, step.still)
+        else:
+            moves = image is not None
+            self._parking.rest()
         silent = not self._evidence.speaks(found)
-        vouched = self._shaken < SHAKEN if step.still else step.by_wheels and silent
+        vouched = self._parking.holds if step.still else step.by_wheels and silent
         carried = self._known and vouched and sample.events > 0  # a camera without even noise may be dead
         afresh, doubted = not self._searching, moves and (level < START or silent) and not carried
         self._searching = doubted or not self._evidence.confirmed
@@ -84,6 +88,7 @@ class PoseTracker:
             self._camera = found.camera
             if follows:
                 self._predictor.learn(step_between(before, found.camera), period_s)
+            self._lag = self._predictor.rate * self._viewer.geometry.fit.lag_s
             self._keyframe = int(self._viewer.nearest(self._room, found.camera, 1)[0])
             noise = noise_level(sample) / self._viewer.panorama.pool**2
             self._uncertainty.settle(found, self._keyframe, self._predictor.rate, noise)
@@ -138,8 +143,7 @@ class PoseTracker:
     def _fix(self, t: float, status: Status) -> Fix:
         """Of the body that the mapped poses followed."""
         viewer, places = self._viewer, self._site.places
-        late_s = viewer.geometry.fit.lag_s if self._measured else 0.0
-        x, y, yaw = stepped(self._camera, self._predictor.rate * late_s)[:3].tolist()
+        x, y, yaw = stepped(self._camera, self._lag)[:3].tolist()
         yaw = math.remainder(yaw - viewer.mount.yaw, math.tau)
         offset = complex(viewer.mount.forward_m, viewer.mount.left_m) * cmath.exp(1j * yaw)
         x, y = x - offset.real, y - offset.imag

@@ -1,0 +1,50 @@
+"""Telling a parked camera from one that moves, where the landmarks say nothing.
+
+Flicker and passers-by show a parked camera a scene, but seldom one that changes all across the view.
+When people do fill it, they come bit by bit and soon leave. A camera that is picked up sees it at once.
+"""
+
+import numpy as np
+
+from spikeplace.core.samples import Sample
+from spikeplace.runtime.kernels.images import blur
+
+ROWS, COLUMNS = 4, 8  # of tiles
+CHANGED = 0.08  # four times what Poisson noise gives a tile
+WHOLE, SUDDEN = 6, 3  # columns that change, and that join in one sample
+PATIENCE_SUDDEN, PATIENCE = 2, 25  # samples
+
+
+class Parking:
+    def __init__(self) -> None:
+        self._columns, self._patience = COLUMNS, PATIENCE
+
+    @property
+    def holds(self) -> bool:
+        """Whether wheels that stand may still be believed."""
+        return self._patience > 0
+
+    def view_moves(self, before: Sample | None, sample: Sample, still: bool) -> bool:
+        """Take a sample with a scene that the landmarks do not explain, and whether the wheels stand."""
+        columns, last = _changed_columns(before, sample), self._columns
+        self._columns = columns
+        if columns < WHOLE or not still:
+            self._patience = PATIENCE
+        else:
+            self._patience = min(
+                self._patience - 1, PATIENCE_SUDDEN if columns - last >= SUDDEN else PATIENCE
+            )
+        return columns >= WHOLE
+
+    def rest(self) -> None:
+        """Take any other sample: one that the landmarks explain, or one without a scene."""
+        self._columns, self._patience = 0, PATIENCE
+
+
+def _changed_columns(before: Sample | None, sample: Sample) -> int:
+    if before is None or before.counts is None or sample.counts is None:
+        return COLUMNS
+    change = blur(np.sqrt(sample.counts + 0.375) - np.sqrt(before.counts + 0.375), 1.0) ** 2
+    height, width = change.shape[0] // ROWS, change.shape[1] // COLUMNS
+    tiles = change[: ROWS * height, : COLUMNS * width].reshape(ROWS, height, COLUMNS, width).mean(axis=(1, 3))
+    return int(np.count_nonzero(tiles.max(axis=0) > CHANGED))

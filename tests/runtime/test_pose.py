@@ -1,0 +1,128 @@
+"""The pose that landmarks measure, on simulated trips through the office of the `site` fixture."""
+
+import numpy as np
+import pytest
+
+import spikeplace
+from spikeplace.core.poses import wrapped
+from spikeplace.mapping.trips import in_motion
+from spikeplace.runtime.geometry.projection import arctan2
+from spikeplace.sim import Conditions, Robot, simulate
+
+OFFICE = {"world": 7, "room": "office"}
+
+
+def lap(folder, laps=0.6, **conditions):
+    return simulate(folder, Conditions(seed=5, laps=laps, **OFFICE, **conditions))
+
+
+def errors(fixes, trip):
+    """In metres and degrees, of the samples in motion; infinite where the fix is refused."""
+    truth = spikeplace.read_poses(trip.poses)
+    t, *pose = np.array([(fix.t, fix.x, fix.y, fix.yaw) for fix in fixes]).T
+    off, known = np.column_stack(pose) - truth.at(t), np.array([fix.status == "known" for fix in fixes])
+    metres, degrees = np.hypot(off[:, 0], off[:, 1]), np.degrees(np.abs(wrapped(off[:, 2])))
+    assert not (known & ((metres > 0.3) | (degrees > 10))).any()
+    return (np.where(known, error, np.inf)[in_motion(truth, t)] for error in (metres, degrees))
+
+
+def drive(robot, localizer, seconds, speed=0.0, turn=0.0, wheels=None):
+    """The fixes with their true poses. `wheels` stands in for the robot's own odometry."""
+    fixes, poses = [], []
+    for _ in range(round(100 * seconds)):
+        events, odometry, pose = robot.step(speed, turn)
+        localizer.push_odometry(odometry[0], *(wheels or odometry[1:]))
+        for fix in localizer.push(events):
+            fixes.append(fix)
+            poses.append(pose[1:])
+    return fixes, np.array(poses), odometry[1:]
+
+
+def underway(site, **conditions):
+    """A robot that has driven for long enough to be known, and has come to a stop."""
+    robot, localizer = (
+        Robot(Conditions(**OFFICE, **conditions), 0.9, 0, np.pi / 2),
+        spikeplace.Localizer(site),
+    )
+    drive(robot, localizer, 2.0, 0.3, 0.55)
+    fixes, _, wheels = drive(robot, localizer, 0.5)
+    assert fixes[-1].status == "known"
+    return robot, localizer, wheels
+
+
+def test_a_second_trip_is_measured_to_centimetres(site, trips):
+    metres, degrees = errors(list(site.localize(trips["second"].events)), trips["second"])
+    assert np.mean(metres < 0.05) > 0.97
+    assert np.median(metres) < 0.01
+    assert np.median(degrees) < 0.2
+
+
+def test_so_is_one_beside_the_line_and_its_ellipse_holds(site, tmp_path):
+    trip = lap(tmp_path, 1, weave_m=0.4)
+    fixes, truth = list(site.localize(trip.events)), spikeplace.read_poses(trip.poses)
+    metres, _ = errors(fixes, trip)
+    assert np.mean(metres < 0.1) > 0.9
+    known = [fix for fix in fixes if fix.status == "known"]
+    off = np.array([(fix.x, fix.y) for fix in known]) - truth.xy_at(np.array([fix.t for fix in known]))
+    assert (
+        np.mean([e @ np.linalg.inv(fix.covariance) @ e < 5.99 for e, fix in zip(off, known, strict=True)])
+        > 0.9
+    )
+    assert np.median([fix.var_x + fix.var_y for fix in known]) < 0.02**2
+
+
+def test_turning_on_the_spot_and_backing_up(site, tmp_path):
+    trip = lap(tmp_path, 1, turns=1 / 3, backing=0.1)
+    alone, _ = errors(list(site.localize(trip.events)), trip)
+    with_wheels, _ = errors(list(site.localize(trip.events, odometry=trip.odometry, clock_offset=0)), trip)
+    assert np.mean(alone < 0.1) > 0.75
+    assert np.mean(with_wheels < 0.1) > 0.95
+
+
+def test_another_lens_is_refused_until_its_calibration_is_given(site, tmp_path, caplog):
+    trip = lap(tmp_path, fov=130)
+    assert "known" not in {fix.status for fix in site.localize(trip.events)}
+    assert "--lens" in caplog.text
+    metres, _ = errors(list(site.localize(trip.events, lens=trip.lens)), trip)
+    assert np.mean(metres < 0.05) > 0.9
+
+
+def test_a_narrow_camera_uses_the_fisheyes_map(site, tmp_path, run, map_file):
+    trip = lap(tmp_path, fov=65, sensor=(320, 240))
+    localizer = spikeplace.Localizer(site, lens=trip.lens)
+    metres, _ = errors(localizer.push(np.load(trip.events)), trip)
+    assert np.mean(metres < 0.1) > 0.8
+    status, out = run("localize", map_file, trip.events, "--lens", trip.lens)
+    assert (status, out.count(",known,") > 70) == (0, True)
+    with pytest.raises(spikeplace.SpikeplaceError, match="--lens needs"):
+        spikeplace.Localizer(site, lens=trip.lens, matcher="sequence")
+
+
+def test_a_parked_robot_keeps_its_pose_under_flicker_and_among_people(site):
+    robot, localizer, _ = underway(site, flicker=True, people=2)
+    fixes, poses, _ = drive(robot, localizer, 6)
+    assert {fix.status for fix in fixes} == {"known"}
+    assert np.abs(np.array([(fix.x, fix.y) for fix in fixes]) - poses[:, :2]).max() < 0.03
+
+
+def test_a_blind_turn_follows_the_wheels_and_owns_up_to_their_error(site):
+    robot, localizer, _ = underway(site)
+    robot.covered = True
+    drive(robot, localizer, 2.0, turn=0.8)
+    fixes, poses, _ = drive(robot, localizer, 0.5)
+    off = abs(wrapped(fixes[-1].yaw - poses[-1, 2]))
+    assert off < 2 * fixes[-1].var_yaw ** 0.5 < np.radians(10)
+
+
+def test_a_robot_that_is_carried_to_another_building_is_lost_though_its_wheels_stand(site):
+    _, localizer, wheels = underway(site)
+    elsewhere = Robot(Conditions(world=8, room="office"), 0.9, 0, np.pi / 2)
+    for _ in range(250):
+        elsewhere.step(0, 0)
+    fixes, _, _ = drive(elsewhere, localizer, 1.5, 0.3, 0.55, wheels)
+    assert "known" not in {fix.status for fix in fixes[4:]}
+
+
+def test_the_quick_arctangent_is_close():
+    y, x = np.random.default_rng(0).normal(size=(2, 500))
+    np.testing.assert_allclose(list(map(arctan2, y, x)), np.arctan2(y, x), atol=2e-5)
