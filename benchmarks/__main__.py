@@ -5,7 +5,7 @@ import importlib
 import logging
 import os
 
-PARTS = ("encoders", "training", "pipeline", "scale", "commands", "readers", "accuracy", "pose")
+PARTS = ("encoders", "training", "pipeline", "scale", "commands", "readers", "accuracy", "pose", "driving")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

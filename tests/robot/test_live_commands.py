@@ -129,3 +129,35 @@ def test_mistakes_are_one_line(run, map_file, clip, monkeypatch, arguments, name
     monkeypatch.setitem(sys.modules, "rclpy", None)
     code, _ = run(*[{"MAP": map_file, "CLIP": clip}.get(word, word) for word in arguments.split()])
     assert named in code and "\n" not in code
+
+
+def test_the_camera_gets_its_biases_before_any_event(run, plug_in, monkeypatch, map_file, tmp_path):
+    def unplug():
+        raise RuntimeError("NoDevice")
+
+    kind, sent = drivers.inivation_davis346, []
+    for name, method in {
+        "name": lambda _: drivers.Name.INIVATION_DAVIS346,
+        "biases_bounds": lambda _: kind.BiasesBounds(onbn=kind.Bounds(0, 2040)),
+        "update_configuration": lambda device, given: sent.append((device.backlog, given.biases)),
+    }.items():
+        monkeypatch.setattr(Device, name, method, raising=False)
+    plug_in(unplug)
+    (tmp_path / "a.yaml").write_text("biases: {onbn: 1600}")
+    run("localize", map_file, "camera", "--biases", tmp_path / "a.yaml")
+    assert sent == [(True, kind.Biases(onbn=1600))]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("ros a.npy --follow --odometry /odom", "no robot can steer by a recording"),
+        ("ros camera --follow", "need the wheels"),
+        ("ros camera --to dock", "belong to --follow"),
+        ("localize a.npy --biases a.bias", "leave it out"),
+        ("localize camera --video a.mp4", "not a live run"),
+    ],
+)
+def test_options_that_do_not_go_together(run, map_file, arguments, message):
+    command, *rest = arguments.split()
+    assert message in run(command, map_file, *rest)[0]

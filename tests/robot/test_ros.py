@@ -11,18 +11,32 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
+
+import spikeplace
 
 VENV = os.environ.get("SPIKEPLACE_ROS_VENV")
 pytestmark = pytest.mark.skipif(not VENV, reason="run `make test-ros`")
 
 PEER = Path(__file__).with_name("ros_peer.py")
 NODE = """
+import sys, types
+from geometry_msgs.msg import TransformStamped
+from rclpy.node import Node
 from spikeplace.cli import main
 from spikeplace.robot import topics
 topics.ARRAY_TYPES += ("std_msgs/Header",)  # see ros_peer.py
+
+# tf2_msgs is not on PyPI. Its message is a list of transforms, so the one in it is sent by itself.
+sys.modules["tf2_msgs.msg"] = types.SimpleNamespace(TFMessage=lambda transforms: transforms[0])
+create = Node.create_publisher
+Node.create_publisher = lambda node, kind, topic, *more, **named: create(
+    node, TransformStamped if topic == "/tf" else kind, topic, *more, **named
+)
 main()
 """
 NAMESPACE = ["--", "--ros-args", "-r", "__ns:=/robot"]
+TOPICS = ["topic:/events", "--odometry", "/odom", "--max-wait", "inf"]
 PATIENCE_S = 180
 
 
@@ -45,7 +59,7 @@ def start(tmp_path):
 
 
 def check(peer, fixes):
-    statuses, poses = json.loads(peer.communicate(timeout=PATIENCE_S)[0])
+    statuses, poses, others = json.loads(peer.communicate(timeout=PATIENCE_S)[0])
     assert statuses[: len(fixes)] == [[round(fix.t * 1e6), fix.status] for fix in fixes]
     known = [fix for fix in fixes if fix.status == "known"]
     assert 100 < len(known) < len(fixes)
@@ -55,7 +69,7 @@ def check(peer, fixes):
         covariance = np.reshape(covariance, (6, 6))
         np.testing.assert_allclose(covariance[:2, :2], fix.covariance, atol=1e-6)
         assert np.linalg.eigvalsh(covariance).min() > 0 and covariance[5, 5] >= fix.var_yaw - 1e-6
-    return statuses
+    return statuses, others
 
 
 def test_a_replayed_trip_gives_the_fixes_of_localize(start, site, map_file, trips):
@@ -64,20 +78,52 @@ def test_a_replayed_trip_gives_the_fixes_of_localize(start, site, map_file, trip
     peer.stdout.readline()
     node = start("-m", "spikeplace", "ros", map_file, trips["second"].events, "--max-wait", "inf", *NAMESPACE)
     assert node.wait(PATIENCE_S) == 0
-    assert len(check(peer, fixes)) == len(fixes)
+    statuses, others = check(peer, fixes)
+    assert len(statuses) == len(fixes) and not others["tf"] and not others["cmd_vel"]
 
 
-def test_topics_of_events_and_odometry_give_them_too_and_then_no_signal(start, site, map_file, trips):
+def test_topics_give_them_too_with_the_route_the_transform_and_commands(start, site, map_file, trips, capfd):
     trip = trips["second"]
-    fixes = list(site.localize(trip.events, odometry=trip.poses, clock_offset=0))
-    peer = start(PEER, len(fixes) + 10, trip.events, trip.poses)
+    localizer = spikeplace.Localizer(site, odometry=trip.odometry)
+    localizer.hint(50, 0, 0)
+    fixes = [fix for packet in spikeplace.read(trip.events) for fix in localizer.push(packet)]
+    peer = start(PEER, len(fixes) + 30, trip.events, trip.odometry)
     peer.stdout.readline()
-    node = start(
-        "-c", NODE, "ros", map_file, "topic:/events", "--odometry", "/odom", "--max-wait", "inf", *NAMESPACE
-    )
-    assert check(peer, fixes)[-1][1] == "no_signal"
+    node = start("-c", NODE, "ros", map_file, *TOPICS, "--tf", "--follow", "--speed", "0.2", *NAMESPACE)
+    statuses, others = check(peer, fixes)
+    assert statuses[-1][1] == "no_signal"
     node.send_signal(signal.SIGINT)
     assert node.wait(PATIENCE_S) == 0
+    said = capfd.readouterr().err
+    assert said.count("initialpose is not used") == said.count("looking near x 50.00") == 1
+
+    frame, route = others["route"]
+    assert frame == "map" and route[0] == route[-1] and len(route) > 20
+    assert KDTree(site.places.xy).query(route)[0].max() < 0.15
+    stamps_us, *frames, x, y, yaw = map(np.array, zip(*others["tf"], strict=True))
+    assert set(zip(*frames, strict=True)) == {("map", "wheels")} and stamps_us[-1] > statuses[-1][0]
+    wheels, truth = (
+        spikeplace.read_poses(path).at(stamps_us / 1e6 - 0.5) for path in (trip.odometry, trip.poses)
+    )
+    on_map = x + 1j * y + wheels[:, :2] @ [1, 1j] * np.exp(1j * yaw)
+    assert np.median(np.abs(on_map - truth[:, :2] @ [1, 1j])) < 0.03
+    seen, speed, turn = np.transpose(others["cmd_vel"])
+    stalled = seen > len(fixes) + 10
+    assert speed.max() == 0.2 and np.median(turn[speed > 0.1]) > 0  # the route turns left
+    assert stalled.any() and not speed[stalled].any() and not turn[stalled].any()
+
+
+def test_the_last_command_is_to_stand_still(start, map_file, trips):
+    peer = start(PEER, 0, trips["second"].events, trips["second"].odometry)
+    peer.stdout.readline()
+    # With a stall that is never noticed, only the exit can stop it.
+    patient = "from spikeplace.robot.driving import pilot; pilot.STALL_S = 1e9" + NODE
+    node = start("-c", patient, "ros", map_file, *TOPICS, "--follow", *NAMESPACE)
+    assert peer.stdout.readline() == "moving\n"
+    node.send_signal(signal.SIGTERM)
+    assert node.wait(PATIENCE_S) == 0
+    *_, before, last = json.loads(peer.communicate(timeout=PATIENCE_S)[0])[2]["cmd_vel"]
+    assert before[1] > 0 and last[1:] == [0, 0]
 
 
 def test_ctrl_c_ends_the_wait_for_a_topic_without_a_traceback(start, map_file, capfd):
@@ -96,6 +142,7 @@ def test_ctrl_c_ends_the_wait_for_a_topic_without_a_traceback(start, map_file, c
         (["topic:/spikeplace/pose"], "carries geometry_msgs/PoseWithCovarianceStamped"),
         (["topic:no spaces"], "no spaces: ROS refuses it"),
         (["topic:/events", "--", "--ros-args", "--nonsense"], "--nonsense: ROS refuses it"),
+        ([*TOPICS, "--follow", "--to", "dock"], "has no place 'dock'"),
     ],
 )
 def test_mistakes_are_one_line(start, map_file, capfd, arguments, named):

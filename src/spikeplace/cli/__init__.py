@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from spikeplace.cli.demo import demo
+from spikeplace.cli.edit import edit
 from spikeplace.cli.evaluate import evaluate
 from spikeplace.cli.export import export
 from spikeplace.cli.info import info
@@ -35,6 +36,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "info": info,
     "train": train,
     "map": map_trips,
+    "edit": edit,
     "localize": localize,
     "evaluate": evaluate,
     "reproduce": reproduce,

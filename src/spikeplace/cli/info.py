@@ -26,7 +26,7 @@ def info(
     file: Annotated[Path, Argument(metavar="FILE", help="A recording, a pose file or a map.")],
     poses: Annotated[Path | None, Option(help="The recording's poses, to find their clock offset.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
-    picture: Annotated[Path | None, Option(help="Draw event frames, the rate and the route here.")] = None,
+    picture: Annotated[Path | None, Option(help="Draw the events and the route, or a map's trips.")] = None,
     **reading: Any,
 ) -> None:
     """Check a recording before training: rates, gaps, hot pixels and clock. Or describe poses, or a map."""
@@ -48,7 +48,11 @@ def info(
         if poses:
             raise SpikeplaceError(f"{file}: is a map; --poses goes with a recording")
         site = load_map(file)
-        figures, route = _of_map(site), site.places.xy
+        if picture:
+            from spikeplace.reports.overview import write_overview
+
+            write_overview(picture, site)
+        figures, picture = _of_map(site), None
     else:
         try:
             recording = read(file, **{name: reading[name] for name in reading.keys() & o.EVENTS})
@@ -102,7 +106,8 @@ def _of_map(site: "SiteData") -> Figures:
         "preset": site.preset.name,
         "encoder_parameters": site.encoder_parameters,
         "places": len(site.places.t),
-        "trips": [trip.name for trip in site.trips],
+        "trips": [_of_trip(site, number) for number in range(len(site.trips))],
+        "names": [place._asdict() for place in site.names],
         "rooms": list(dict.fromkeys(trip.room for trip in site.trips if trip.room)),
         "cells": len(site.cells),
         "positions": "metres" if site.metric else "seconds along the trip",
@@ -111,6 +116,20 @@ def _of_map(site: "SiteData") -> Figures:
         "width": site.sensor.width,
         "height": site.sensor.height,
         "hot_pixels": int(site.hot.sum()),
+    }
+
+
+def _of_trip(site: "SiteData", index: int) -> Figures:
+    from spikeplace.runtime.places.route import steps
+
+    trip, own = site.trips[index], site.places.trip == index
+    return {
+        "number": index + 1,
+        "name": trip.name,
+        "room": trip.room,
+        "places": int(own.sum()),
+        "duration_s": trip.span_s and trip.span_s[1] - trip.span_s[0],
+        "path_length_m": float(steps(site.places)[own].sum()) if site.metric else None,
     }
 
 
@@ -152,12 +171,18 @@ def _of_faults(poses: "Poses") -> Figures:
 
 def _as_text(figures: Figures) -> str:
     width = max(map(len, figures))
-    return "\n".join(f"{name:{width}}  {_shown(value)}" for name, value in figures.items())
+    lines = (
+        f"{name:{width}}  " + _shown(value).replace("\n", "\n" + " " * (width + 2))
+        for name, value in figures.items()
+    )
+    return "\n".join(lines)
 
 
 def _shown(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name} {_shown(part)}" for name, part in value.items() if part not in ("", None))
     if isinstance(value, list):
-        return ", ".join(map(_shown, value)) or "-"
+        return ("\n" if value and isinstance(value[0], dict) else ", ").join(map(_shown, value)) or "-"
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):

@@ -1,6 +1,6 @@
 """`localize`."""
 
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 import spikeplace
 from spikeplace.cli import options as o
+from spikeplace.core import outputs
 from spikeplace.core.errors import SpikeplaceError
 
 if TYPE_CHECKING:
@@ -18,6 +19,9 @@ CAMERA = "camera"
 
 MaxWait = Annotated[
     float | None, Option(help="Seconds that a live sample may wait before it is dropped; 0.3 by default.")
+]
+Biases = Annotated[
+    Path | None, Option(metavar="FILE", help="The live camera's biases and rate limit: .bias, JSON or YAML.")
 ]
 
 
@@ -30,6 +34,10 @@ def localize(
     sequence: o.SequenceLength = None,
     odometry: Annotated[Path | None, Option(help="A pose file of wheel odometry, in any frame.")] = None,
     realtime: Annotated[bool, Option("--realtime", help="Replay a file as if it were a camera.")] = False,
+    video: Annotated[
+        Path | None, Option(metavar="FILE.mp4", help="Also film the events and the map.")
+    ] = None,
+    biases: Biases = None,
     max_wait: MaxWait = None,
     threads: Annotated[
         int | None, Option(min=1, help="For encoding a file; by default one a core, up to 4.")
@@ -48,8 +56,13 @@ def localize(
         raise SpikeplaceError("--max-wait belongs to a live run; add --realtime, or leave it out")
     if output:
         o.check_output(output, fixes_kind(output), [site, Path(source), odometry])
+    if video:
+        if is_live or video.suffix.lower() != ".mp4" or (output and output.resolve() == video.resolve()):
+            raise SpikeplaceError(f"{video}: --video films a file, not a live run, and needs its own .mp4")
+        o.check_output(video, outputs.VIDEO, [site, Path(source), odometry])
+    check_biases(biases, source)
     loaded = spikeplace.Site.load(site)
-    if not is_live:
+    if not is_live and not video:
         fixes = loaded.localize(
             source, matcher=matcher, sequence=sequence, odometry=odometry, threads=threads, **reading
         )
@@ -60,7 +73,7 @@ def localize(
     from spikeplace.robot.live import Live
     from spikeplace.robot.terminal import watch
 
-    with open_source(source, loaded, reading) as stream:
+    with open_source(source, loaded, reading, biases) as stream:
         wheels = open_poses(odometry, stream, odometry=True, **reading) if odometry else None
         localizer = spikeplace.Localizer(
             loaded,
@@ -70,16 +83,27 @@ def localize(
             odometry=wheels,
             lens=reading["lens"],
         )
+        if video:
+            from spikeplace.reports.video import filmed
+
+            with closing(filmed(localizer, stream, video)) as fixes:
+                write_fixes(fixes, output)
+            return
         with watch(Live(localizer, stream, replay=source != CAMERA, max_wait_s=max_wait)) as results:
             write_fixes((result.fix for result in results), output, live=True)
 
 
+def check_biases(biases: Path | None, source: str) -> None:
+    if biases and source != CAMERA:
+        raise SpikeplaceError(f"{biases}: --biases sets up the source `camera`; leave it out for {source}")
+
+
 def open_source(
-    source: str, site: "SiteData", reading: dict[str, Any]
+    source: str, site: "SiteData", reading: dict[str, Any], biases: Path | None
 ) -> "AbstractContextManager[Recording]":
     from spikeplace.mapping.inputs import open_recording
     from spikeplace.robot.cameras import open_camera
 
     if source == CAMERA:
-        return open_camera(reading["camera"])
+        return open_camera(reading["camera"], biases)
     return nullcontext(open_recording(source, site, **reading))

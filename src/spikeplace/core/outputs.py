@@ -48,6 +48,7 @@ _UNMARKED_PICTURE = rb"|\x89PNG.{8}IHDR\0\0%b.{,40}Software\0Matplotlib.{,80}pHY
 PICTURE = FileKind("a picture", _MARKED_PICTURE)
 REPORT_PICTURE = FileKind("a report's picture", _MARKED_PICTURE + _UNMARKED_PICTURE % rb"\x03\x00")
 DEMO_PICTURE = FileKind("the demo's picture", _MARKED_PICTURE + _UNMARKED_PICTURE % rb"\x06\x40")
+VIDEO = FileKind("a video", rb".{4}ftyp.*\xa9cmt.{,24}" + PICTURE_MARK.encode())
 
 REPORT = FileKind("a report", rb"<!doctype html>.*<dt>Made by</dt><dd>spikeplace ")
 METRICS = FileKind("a file of metrics", rb'\{\r?\n.*\n  "protocol": \{\s+"spikeplace": "')

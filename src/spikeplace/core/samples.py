@@ -51,6 +51,9 @@ class Fix:
     cov_xy: float = np.nan
     var_y: float = np.nan
     var_yaw: float = np.nan
+    offset: float = np.nan  # metres to the left of the taught line; these three are of known fixes only
+    heading_error: float = np.nan  # radians to the left of its direction
+    near: str = ""  # the named place that the robot is at
 
     @property
     def covariance(self) -> np.ndarray:

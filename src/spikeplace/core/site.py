@@ -16,6 +16,15 @@ class MappedTrip(NamedTuple):
     name: str
     room: str
     fingerprint: str  # of its events, to tell when a mapped trip is evaluated
+    span_s: tuple[float, float] | None = None  # its first and last time; format 1 has none
+    moved_s: tuple[float, float] | None = None  # the same of its samples in motion
+
+
+class NamedPlace(NamedTuple):
+    name: str
+    room: str
+    x: float
+    y: float
 
 
 class Places(NamedTuple):
@@ -108,6 +117,7 @@ class SiteData:
     edges_index: Index | None = None  # and under the best one, where the samples are large enough
     geometry: Geometry | None = None
     places_only: str = ""  # why there is no geometry
+    names: tuple[NamedPlace, ...] = ()
 
     @property
     def period_s(self) -> float:

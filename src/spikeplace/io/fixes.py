@@ -26,6 +26,9 @@ COLUMNS = (
     "cov_xy",
     "var_y",
     "var_yaw",
+    "offset",
+    "heading_error",
+    "near",
 )
 
 
@@ -63,9 +66,9 @@ def write_csv(fixes: Iterable[Fix], file: TextIO) -> None:
         pose = [_number(value, ".4f") for value in (fix.x, fix.y, fix.yaw)]
         spread = [_number(value, ".4g") for value in (fix.var_x, fix.cov_xy, fix.var_y, fix.var_yaw)]
         place = fix.place if fix.place >= 0 else ""
-        writer.writerow(
-            [f"{fix.t:.6f}", *pose, fix.status, f"{fix.confidence:.3f}", _text(fix.room), place, *spread]
-        )
+        verdict = fix.status, f"{fix.confidence:.3f}", _text(fix.room), place
+        on_route = _number(fix.offset, ".4f"), _number(fix.heading_error, ".4f"), _text(fix.near)
+        writer.writerow([f"{fix.t:.6f}", *pose, *verdict, *spread, *on_route])
 
 
 def write_tum(fixes: Iterable[Fix], file: TextIO) -> None:

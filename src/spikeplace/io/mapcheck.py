@@ -29,6 +29,14 @@ def check_map(site: SiteData) -> SiteData:
         shaped(f"places' {name}", value, *layout)
     require(places.trip.min() >= 0 and places.trip.max() < len(site.trips), "places' trip")
     require(places.links.max() < count, "places' links")
+    rooms, spans = (
+        {trip.room for trip in site.trips},
+        [span for trip in site.trips for span in (trip.span_s, trip.moved_s) if span is not None],
+    )
+    require(all(np.isfinite(end_s - start_s) for start_s, end_s in spans), "trips' times")
+    require(
+        all(type(p.name) is str and p.room in rooms and np.isfinite(p.x + p.y) for p in site.names), "names"
+    )
     pixels = {"image": min(binning.size, IMAGE_SIZE) ** 2, "edges": (binning.size // 2) ** 2}
     for index in filter(None, (site.index, site.counts_index, site.edges_index)):
         _check_index(index, count, pixels.get(index.codebook.coder, 0), network)

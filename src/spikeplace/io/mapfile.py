@@ -18,7 +18,7 @@ from spikeplace.core.events import Sensor
 from spikeplace.core.files import PathLike, as_path, replacing
 from spikeplace.core.presets import COUNTS, EDGES, method_of
 from spikeplace.core.settings import Preset
-from spikeplace.core.site import Calibration, Codebook, Index, MappedTrip, Places, SiteData
+from spikeplace.core.site import Calibration, Codebook, Index, MappedTrip, NamedPlace, Places, SiteData
 from spikeplace.io import format1, mapgeometry
 from spikeplace.io.mapcheck import check_map
 
@@ -43,6 +43,7 @@ def save_map(site: SiteData, path: PathLike) -> None:
         "trained_on": site.trained_on,
         "metric": site.metric,
         "trips": [trip._asdict() for trip in site.trips],
+        "names": [place._asdict() for place in site.names],
         "geometry": geometry,
         "places_only": site.places_only,
         "coders": {name: index.codebook.coder for name, index in indexes.items()},
@@ -98,6 +99,9 @@ def _site(settings: dict[str, Any], tensors: dict[str, np.ndarray]) -> SiteData:
         return Index(Codebook(settings["coders"][name], parts), codes, scales, lengths, calibration)
 
     preset, cells = Preset.from_dict(settings["preset"]), settings["cells"]
+    trips: Any = (
+        {key: tuple(v) if isinstance(v, list) else v for key, v in t.items()} for t in settings["trips"]
+    )
     return SiteData(
         preset=preset,
         sensor=Sensor.parse(tuple(settings["sensor"])),
@@ -107,7 +111,8 @@ def _site(settings: dict[str, Any], tensors: dict[str, np.ndarray]) -> SiteData:
         cells=Cells(tuple(cells["bounds"]), tuple(cells["shape"]), cells["angle"]),
         trained_on=tuple(settings["trained_on"]),
         metric=settings["metric"],
-        trips=tuple(MappedTrip(**trip) for trip in settings["trips"]),
+        trips=tuple(MappedTrip(**trip) for trip in trips),
+        names=tuple(NamedPlace(**place) for place in settings.get("names", ())),
         places=Places(**_part("places", tensors)),
         index=index(_own_index(preset)),
         counts_index=index("counts"),

@@ -98,7 +98,10 @@ def append(site: SiteData, samples: TripSamples) -> SiteData:
 
 def _trips(samples: TripSamples) -> tuple[MappedTrip, ...]:
     recordings = [(trip.recording, trip.room) for trip in samples.trips]
-    return tuple(MappedTrip("/".join(r.path.parts[-2:]), room, fingerprint(r)) for r, room in recordings)
+    return tuple(
+        MappedTrip("/".join(r.path.parts[-2:]), room, fingerprint(r), *spans_s)
+        for (r, room), spans_s in zip(recordings, samples.spans_s, strict=True)
+    )
 
 
 def _linked(places: Places, trips: tuple[MappedTrip, ...]) -> Places:

@@ -1,6 +1,6 @@
 """A map, as users handle it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Unpack
 
 from spikeplace.core.files import PathLike
@@ -9,10 +9,12 @@ from spikeplace.core.settings import MatcherName
 from spikeplace.core.site import SiteData
 from spikeplace.io.mapfile import load_map, save_map
 from spikeplace.mapping import build
+from spikeplace.mapping.edit import Where, with_name, without_trips
 from spikeplace.mapping.inputs import (
     Options,
     PosesLike,
     RecordingLike,
+    one_or_many,
     open_poses,
     open_recording,
     open_trips,
@@ -51,6 +53,19 @@ class Site(SiteData):
         if append:
             return Site.load(build.append(self, samples))
         return Site.load(build.new_map(self.preset, self.weights, self.cells, samples, self.trained_on))
+
+    def edit(
+        self, names: Mapping[str, Where] | None = None, *, drop_trip: int | Sequence[int] = ()
+    ) -> "Site":
+        """A new map with these places named, and then without these trips, which count from 1.
+
+        A place is `(x, y)`, or text as on the command line, such as "42s". None removes the name.
+        """
+        site: SiteData = self
+        for name, where in (names or {}).items():
+            site = with_name(site, name, where)
+        dropped = one_or_many(drop_trip)
+        return Site.load(without_trips(site, dropped) if dropped else site)
 
     def localize(
         self,

@@ -82,11 +82,14 @@ class TripSamples:
                 )
 
         self._kept: list[np.ndarray] = []
+        self.spans_s: list[tuple[tuple[float, float], ...]] = []  # of each trip, and of its places
         parts = []
         for number, trip in enumerate(trips):
             t, kept, xy, yaw = self._choose(trip, start_x)
             start_x = float(xy[-1, 0])
             self._kept.append(kept)
+            half_s = binning.period_s(trip.recording.frame_us) / 2
+            self.spans_s.append(((t[0] - half_s, t[-1] + half_s), (t[kept][0], t[kept][-1])))
             parts.append((t[kept], xy, yaw, np.full(len(xy), number, np.int32)))
         self.places = places_of(*map(np.concatenate, zip(*parts, strict=True)))
         self.recognised = np.zeros(len(self), bool)  # each place's trip, on the map that it joins

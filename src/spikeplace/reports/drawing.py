@@ -14,8 +14,8 @@ from spikeplace.core.cells import Cells
 from spikeplace.core.outputs import PICTURE_MARK
 
 INK, GREY, PALE = "#1c2430", "#7b8594", "#d9dde3"
-BLUE, ORANGE, RED = "#1668c7", "#e8871e", "#cf2e3c"
-SERIES = (BLUE, ORANGE, "#1f9d74", "#8e5bc4", RED, GREY)
+BLUE, ORANGE, GREEN, RED = "#1668c7", "#e8871e", "#1f9d74", "#cf2e3c"
+SERIES = (BLUE, ORANGE, GREEN, "#8e5bc4", RED, GREY)
 WIDTH_IN, DPI = 4.8, 160
 
 _CORNERS = np.array([[[0.1, 0.2, 0.85], [0.95, 0.1, 0.35]], [[0.0, 0.8, 0.6], [1.0, 0.8, 0.0]]])

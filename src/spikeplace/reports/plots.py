@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from spikeplace.core.cells import Cells
-from spikeplace.core.events import Recording
+from spikeplace.core.events import Recording, Sensor
 from spikeplace.core.settings import SAMPLE_US
 from spikeplace.evaluation.metrics import SLACK
 from spikeplace.reports.drawing import (
@@ -48,16 +48,22 @@ def arena(cells: Cells, xy: np.ndarray, unit: str) -> Figure:
     return figure
 
 
+def central(points: np.ndarray) -> np.ndarray:
+    """Without the few far ones, which would shrink the rest of a picture."""
+    if not len(points):
+        return points
+    low, high = np.quantile(points[:, :2], [0.02, 0.98], axis=0)
+    return points[(np.abs(points[:, :2] - (low + high) / 2) <= 0.6 * (high - low)).all(axis=1)]
+
+
 def landmarks(points: np.ndarray, route: np.ndarray) -> Figure:
-    """Points [n, 3] from above, coloured by height. The few farthest are left outside the picture."""
+    """Points [n, 3] from above, coloured by height."""
     figure, axes = canvas(4.6)
     dots(axes, route, s=4, c=ORANGE, label="mapped route", zorder=2)
-    if len(points):
-        low, high = np.quantile(points, [0.02, 0.98], axis=0)
-        margin = 0.1 * (high - low)
-        shown = points[((points >= low - margin) & (points <= high + margin))[:, :2].all(axis=1)]
+    if len(shown := central(points)):
+        low, high = np.quantile(shown[:, 2], [0.02, 0.98])
         size = float(np.clip(8000 / len(points), 0.6, 5))
-        shaded = dots(axes, shown, s=size, c=shown[:, 2], cmap="viridis", vmin=low[2], vmax=high[2])
+        shaded = dots(axes, shown, s=size, c=shown[:, 2], cmap="viridis", vmin=low, vmax=high)
         figure.colorbar(shaded, label="height above the camera (m)", shrink=0.7, aspect=25)
     axes.set(xlabel="x (m)", ylabel="y (m)")
     axes.set_aspect("equal", adjustable="datalim")
@@ -112,9 +118,12 @@ def activity(t: np.ndarray, latents: np.ndarray, colours: np.ndarray) -> Figure:
 
 def events_at(recording: Recording, t: float) -> np.ndarray:
     """The ON and OFF counts [2, height, width] of the 100 ms around a time."""
-    events = window_at(recording, t).data
-    counts = np.zeros((2, *recording.sensor[::-1]))
-    if isinstance(events, np.ndarray):
+    return event_counts(window_at(recording, t), recording.sensor)
+
+
+def event_counts(window: Window, sensor: Sensor) -> np.ndarray:
+    counts = np.zeros((2, *sensor[::-1]))
+    if isinstance(events := window.data, np.ndarray):
         np.add.at(counts, (1 - events["p"], events["y"], events["x"]), 1)
     return counts
 

@@ -12,6 +12,7 @@ from spikeplace.core.errors import SpikeplaceError, import_extra
 from spikeplace.core.events import Recording, Sensor
 from spikeplace.core.host_clock import HostClock
 from spikeplace.core.screen import Screen
+from spikeplace.robot.biases import configuration, read_tuning
 from spikeplace.robot.live import POLL_S
 from spikeplace.runtime.binning.windows import NO_EVENTS
 
@@ -19,13 +20,14 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def open_camera(serial: str | None = None) -> Iterator[Recording]:
+def open_camera(serial: str | None = None, biases: Path | None = None) -> Iterator[Recording]:
     """The first camera, or the one with this serial number, as an endless recording in Unix time.
 
     While the camera is silent, an empty packet comes every POLL_S.
     """
     drivers = import_extra("neuromorphic_drivers", "camera", "a live camera")
     name = f"camera {serial}" if serial else "camera"
+    tuning = biases and read_tuning(biases)
     try:
         device = drivers.open(serial=serial, iterator_timeout=POLL_S)
     except RuntimeError as error:
@@ -34,6 +36,8 @@ def open_camera(serial: str | None = None) -> Iterator[Recording]:
             " and allow access with `neuromorphic-drivers-install-udev-rules`"
         ) from error
     with device:
+        if tuning:
+            device.update_configuration(configuration(drivers, device, tuning))
         sensor = Sensor(device.properties().width, device.properties().height)
         yield Recording(
             Path(name), sensor, lambda: _packets(device, name, sensor), sensor_source="the camera"

@@ -118,6 +118,7 @@ class Live:
         self._stream, self._source, self._max_wait_s = stream, replayed if replay else arriving, max_wait_s
         self._waiting: deque[Arrival] = deque()
         self._odometry: deque[tuple[float, float, float, float, float | None]] = deque(maxlen=MAX_READINGS)
+        self._hints: deque[tuple[float, float, float, str | None]] = deque(maxlen=1)
         self._changed = threading.Condition()
         self._stopping = self._ended = False
         self._error: Exception | None = None
@@ -131,14 +132,20 @@ class Live:
         """As `Localizer.push_odometry`, from any thread."""
         self._odometry.append((time.monotonic(), t, x, y, yaw))
 
+    def hint(self, x: float, y: float, yaw: float, room: str | None = None) -> None:
+        """As `Localizer.hint`, from any thread."""
+        self._hints.append((x, y, yaw, room))
+
     def __iter__(self) -> Iterator[Reading]:
-        _warm_up(self.localizer, self._stream.frame_us)
+        warm_up(self.localizer, self._stream.frame_us)
         reader = threading.Thread(target=self._read, daemon=True)
         reader.start()
         arrival = None
         try:
             for arrival in iter(self._next, None):
                 self._pass_odometry(arrival)
+                if self._hints:
+                    self.localizer.hint(*self._hints.pop())
                 yield from self._readings(self.localizer.push_window(arrival.window), arrival)
                 self._warn()
             if arrival:
@@ -202,7 +209,7 @@ class Live:
             log.warning("%s: falling behind; %d samples dropped so far", self._stream.path, self.dropped)
 
 
-def _warm_up(like: Localizer, frame_us: int | None) -> None:
+def warm_up(like: Localizer, frame_us: int | None) -> None:
     """Load or compile the kernels on a made-up scene, so that the first real samples need not wait."""
     localizer = Localizer(like.site, matcher=like.matcher, sequence=like.sequence)
     width, height = localizer.sensor

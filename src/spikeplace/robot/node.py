@@ -3,17 +3,17 @@
 import importlib
 import math
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import ModuleType
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.samples import Fix
 from spikeplace.core.site import SiteData
-from spikeplace.robot.live import POLL_S, Live, Reading
+from spikeplace.robot.live import POLL_S, Reading
 
 NAME = "spikeplace"
 DEPTH = 100
@@ -69,12 +69,40 @@ def ros_refusals(what: str) -> Iterator[None]:
         raise SpikeplaceError(f"{what}: ROS refuses it ({cause}); check the spelling") from error
 
 
-def subscribe_odometry(node: Any, topic: str, live: Live) -> None:
+class Wheels(NamedTuple):
+    """One reading of odometry: the pose of the frame `body` in `frame`."""
+
+    t: float
+    x: float
+    y: float
+    yaw: float
+    frame: str
+    body: str
+
+
+def planar(pose: Any) -> tuple[float, float, float]:
+    q = pose.orientation
+    yaw = math.atan2(2 * (q.x * q.y + q.w * q.z), q.w**2 + q.x**2 - q.y**2 - q.z**2)
+    return pose.position.x, pose.position.y, yaw
+
+
+def set_yaw(quaternion: Any, yaw: float) -> None:
+    quaternion.z, quaternion.w = math.sin(yaw / 2), math.cos(yaw / 2)
+
+
+def set_stamp(message: Any, t: float) -> Any:
+    seconds, microseconds = divmod(round(t * 1e6), 1_000_000)
+    message.header.stamp.sec, message.header.stamp.nanosec = seconds, 1000 * microseconds
+    return message
+
+
+def subscribe_odometry(node: Any, topic: str, listeners: Sequence[Callable[[Wheels], None]]) -> None:
     def take(message: Any) -> None:
-        stamp, position, q = message.header.stamp, message.pose.pose.position, message.pose.pose.orientation
-        yaw = math.atan2(2 * (q.x * q.y + q.w * q.z), q.w**2 + q.x**2 - q.y**2 - q.z**2)
-        if math.isfinite(position.x + position.y):
-            live.push_odometry(stamp.sec + stamp.nanosec / 1e9, position.x, position.y, yaw)
+        header, pose = message.header, planar(message.pose.pose)
+        t = header.stamp.sec + header.stamp.nanosec / 1e9
+        if math.isfinite(pose[0] + pose[1]):
+            for listener in listeners:
+                listener(Wheels(t, *pose, header.frame_id or "odom", message.child_frame_id))
 
     kind, qos = import_ros("nav_msgs.msg").Odometry, import_ros("rclpy.qos")
     # Best effort hears publishers of either kind.
@@ -100,20 +128,20 @@ class Publisher:
         self._node = node
         self._geometry, self._diagnostic = import_ros("geometry_msgs.msg"), import_ros("diagnostic_msgs.msg")
         rooms = {trip.room for trip in site.trips}
-        self._frames = {room: f"{frame}_{room}" if room and len(rooms) > 1 else frame for room in rooms}
+        self.frames = {room: f"{frame}_{room}" if room and len(rooms) > 1 else frame for room in rooms}
         self._pose = node.create_publisher(self._geometry.PoseWithCovarianceStamped, "~/pose", DEPTH)
         self._status = node.create_publisher(self._diagnostic.DiagnosticArray, "~/status", DEPTH)
         self._t = 0.0
 
-    def __call__(self, reading: Reading) -> None:
+    def __call__(self, reading: Reading, **more: str) -> None:
         fix, levels = reading.fix, self._diagnostic.DiagnosticStatus
         self._t = fix.t
         if fix.status == "known":
-            message = self._stamped(self._geometry.PoseWithCovarianceStamped())
-            message.header.frame_id = self._frames[fix.room]
+            message = set_stamp(self._geometry.PoseWithCovarianceStamped(), fix.t)
+            message.header.frame_id = self.frames[fix.room]
             pose = message.pose.pose
             pose.position.x, pose.position.y = fix.x, fix.y
-            pose.orientation.z, pose.orientation.w = math.sin(fix.yaw / 2), math.cos(fix.yaw / 2)
+            set_yaw(pose.orientation, fix.yaw)
             message.pose.covariance = covariance(fix)
             self._pose.publish(message)
         self._report(
@@ -121,10 +149,14 @@ class Publisher:
             fix.status,
             confidence=f"{fix.confidence:.3f}",
             room=fix.room,
+            offset=f"{fix.offset:.3f}",
+            heading_error=f"{fix.heading_error:.3f}",
+            near=fix.near,
             events_per_s=f"{reading.events_per_s:.0f}",
             latency_s=f"{reading.latency_s:.3f}",
             dropped=str(reading.dropped),
             lost_events=str(reading.lost_events),
+            **more,
         )
 
     def __enter__(self) -> Self:
@@ -140,9 +172,4 @@ class Publisher:
         pairs = [self._diagnostic.KeyValue(key=key, value=value) for key, value in values.items()]
         name = self._node.get_fully_qualified_name()
         status = self._diagnostic.DiagnosticStatus(level=level, name=name, message=text, values=pairs)
-        self._status.publish(self._stamped(self._diagnostic.DiagnosticArray(status=[status])))
-
-    def _stamped(self, message: Any) -> Any:
-        seconds, microseconds = divmod(round(self._t * 1e6), 1_000_000)
-        message.header.stamp.sec, message.header.stamp.nanosec = seconds, 1000 * microseconds
-        return message
+        self._status.publish(set_stamp(self._diagnostic.DiagnosticArray(status=[status]), self._t))

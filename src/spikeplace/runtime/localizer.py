@@ -2,6 +2,7 @@
 
 import copy
 import logging
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -26,6 +27,7 @@ from spikeplace.runtime.encoders import make_encoder
 from spikeplace.runtime.geometry.patches import Canvas
 from spikeplace.runtime.geometry.tracker import PoseTracker
 from spikeplace.runtime.geometry.view import make_viewer
+from spikeplace.runtime.line.guide import Guide
 from spikeplace.runtime.odometry import Motion, Odometer
 from spikeplace.runtime.odometry_check import OdometryCheck
 from spikeplace.runtime.places.codes import Code, make_coder
@@ -48,6 +50,15 @@ class Observation(NamedTuple):
     code: Code | None
 
 
+class Sight(NamedTuple):
+    """What the camera saw in one sample, and where from if landmarks measured that."""
+
+    sample: Sample
+    image: Canvas | None = None
+    room: int = -1
+    camera: np.ndarray | None = None
+
+
 class Localizer:
     """Packets of events in, a fix for every sample out, however the stream is cut into packets.
 
@@ -56,6 +67,8 @@ class Localizer:
     `odometry` is a recorded trip's, on the camera's clock, in place of `push_odometry`. `observer` is called
     with each sample's `Observation`.
     """
+
+    sight: Sight  # of the newest sample
 
     def __init__(
         self,
@@ -94,8 +107,14 @@ class Localizer:
         )
         self._encoder = make_encoder(site.preset, site.weights)
         self._coder = make_coder(site.index.codebook)
+        self._guide = Guide(site, self.matcher)
         self._wheels = None if odometry is None else read_poses(odometry, odometry=True)
         self._begin()
+
+    @property
+    def now_s(self) -> float | None:
+        """How far the camera's clock has come, in seconds."""
+        return None if (now_us := self._windower.now_us) is None else now_us / 1e6
 
     def push(self, packet: Packet) -> list[Fix]:
         """Take events (fields `t` in microseconds, `x`, `y`, `p`) or a frame, and give the fixes now due."""
@@ -114,9 +133,17 @@ class Localizer:
         self._needs_metres()
         self._odometer.add(t, x, y, yaw)
 
+    def hint(self, x: float, y: float, yaw: float, room: str | None = None) -> None:
+        """Look near this pose first, in `room` or in all. Only the landmarks there can make it known."""
+        rooms = sorted({trip.room for trip in self.site.trips})
+        if not math.isfinite(x + y + yaw) or room not in (None, *rooms):
+            raise SpikeplaceError(f"the hint {x}, {y}, {yaw} must be finite, and in one of the rooms {rooms}")
+        if self._tracker:  # recognition alone compares every sample with every place in any case
+            self._tracker.hint(x, y, yaw, range(len(rooms)) if room is None else [rooms.index(room)])
+
     def finish(self) -> list[Fix]:
         """End the stream and give its last fixes. The next packet begins a new stream."""
-        fixes = [*self._fixes(self._windower.finish()), *self._matcher.finish()]
+        fixes = [*self._fixes(self._windower.finish()), *map(self._guide, self._matcher.finish())]
         self._begin()
         return fixes
 
@@ -136,7 +163,7 @@ class Localizer:
 
     def _all_fixes(self, windows: Iterable[Window], each: Mapper) -> Iterator[Fix]:
         yield from self._fixes(windows, each)
-        yield from self._matcher.finish()
+        yield from map(self._guide, self._matcher.finish())
 
     def _begin(self) -> None:
         self._windower = Windower(self.site.preset.binning.sample_us, self.sensor)
@@ -173,9 +200,10 @@ class Localizer:
                 fixes = [self._tracker.update(sample, image, motion, recognise)]
             else:
                 fixes = self._match(sample, motion, seen)
+            self.sight = Sight(sample, image, *(self._tracker.measured if self._tracker else ()))
             for fix in fixes:
                 self._check.weigh(fix)
-                yield fix
+                yield self._guide(fix)
 
     def _describe(self, sample: Sample) -> Observation:
         encoding = self._encoder(sample) if len(sample.entries) else None

@@ -81,6 +81,11 @@ class Windower:
                 self._take(events[begin : begin + STEP_EVENTS], NEVER)
         return self._drain()
 
+    @property
+    def now_us(self) -> int | None:
+        """The time of the newest event, with faulty times left out and wraps undone."""
+        return None if self._state[NOW] == NEVER else int(self._state[NOW])
+
     def advance(self, t_us: int) -> Iterator[Window]:
         """Say that the clock has reached `t_us` with no more events, and get the windows up to then."""
         t_us = int(t_us)

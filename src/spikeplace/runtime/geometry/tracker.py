@@ -8,8 +8,9 @@ for it and nothing in view speaks against it.
 
 import cmath
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import zip_longest
 
 import numpy as np
 
@@ -28,6 +29,7 @@ from spikeplace.runtime.odometry import Motion
 from spikeplace.runtime.places import route
 
 GOLDEN = 0.618  # steps of this share visit a list evenly, however few are taken
+HINTED = 15  # keyframes around a hinted pose are tried, twice each
 
 Recognise = Callable[[bool], tuple[Fix, np.ndarray]]
 """Gives this sample's fix by recognition alone, and the likeliest places. True makes it start afresh."""
@@ -48,6 +50,17 @@ class PoseTracker:
         self._last: Sample | None = None
         self._measured = self._known = self._searching = False  # of the last sample
         self._parking, self._searches = Parking(), 0
+        self._hinted: list[int] = []  # the keyframes to try in the next samples, last first
+
+    @property
+    def measured(self) -> tuple[int, np.ndarray | None]:
+        """The room, and the camera if landmarks measured it in the last sample."""
+        return self._room, self._camera if self._measured else None
+
+    def hint(self, x: float, y: float, yaw: float, rooms: Iterable[int]) -> None:
+        camera = np.array([x, y, yaw + self._viewer.mount.yaw])
+        ranks = zip_longest(*(self._viewer.nearest(room, camera, HINTED).tolist() for room in rooms))
+        self._hinted = [keyframe for rank in ranks for keyframe in rank if keyframe is not None][::-1] * 2
 
     def update(
         self, sample: Sample, image: Canvas | None, motion: Motion | None, recognise: Recognise
@@ -75,7 +88,7 @@ class PoseTracker:
         vouched = self._parking.holds if step.still else step.by_wheels and silent
         carried = self._known and vouched and sample.events > 0  # a camera without even noise may be dead
         afresh, doubted = not self._searching, moves and (level < START or silent) and not carried
-        self._searching = doubted or not self._evidence.confirmed
+        self._searching = doubted or bool(moves and self._hinted) or not self._evidence.confirmed
         if self._searching:
             guess, places = recognise(afresh)
             if image is not None and (rival := self._rival(image, places, level)):
@@ -117,6 +130,7 @@ class PoseTracker:
         viewer, mapped = self._viewer, self._site.places
         self._searches += 1
         keyframes = [int(self._searches * GOLDEN % 1 * len(viewer.rooms))]
+        keyframes += [self._hinted.pop() for _ in self._hinted[:3]]
         for place in places:
             camera = np.array([*mapped.xy[place], mapped.yaw[place] + viewer.mount.yaw])
             keyframes += viewer.nearest(int(self._rooms[place]), camera, 1).tolist()

@@ -67,10 +67,10 @@ class Estimator:
         status: Status = "known" if confidence > 0.5 else "unknown"
         room = self._site.trips[self._places.trip[best]].room
         apart = (float(np.interp(similarities[top], *self._lags)) + 1) * self._step
-        covariance = self._widened(
+        var_x, cov_xy, var_y, var_yaw = self._widened(
             spread, facing, apart * (1 if code.columns.shape[1] > 1 else UNSEARCHED), shift
         )
-        return Fix(t, x, y, yaw, status, confidence, room, best, *covariance)
+        return Fix(t, x, y, yaw, status, confidence, room, best, var_x, cov_xy, var_y, var_yaw)
 
     def moved_to(self, place: int, fix: Fix) -> Fix:
         """A fix on a place that was chosen some other way. Its doubt grows by how far that is from `fix`."""

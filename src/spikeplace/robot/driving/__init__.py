@@ -1,0 +1,1 @@
+"""Fixes and odometry -> a speed and a turn rate."""
