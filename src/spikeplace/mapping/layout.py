@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from spikeplace.mapping.geometry.steps import after, between
 from spikeplace.mapping.inputs import Trip
 from spikeplace.mapping.loops.given import by_poses
 from spikeplace.mapping.loops.revisits import MAP
+from spikeplace.mapping.loops.smoothing import smoothed
 from spikeplace.mapping.loops.solve import Solved, by_odometry
 from spikeplace.mapping.loops.views import Views, level_cameras, on_body
 from spikeplace.mapping.trips import TripSamples, places_of
@@ -27,6 +29,7 @@ MIN_SENSOR_SIDE = 64
 
 def lay_out(trips: Sequence[Trip], binning: Binning, site: SiteData | None = None) -> TripSamples:
     """The samples of trips that begin a map, or that join `site`, with their places and geometry solved."""
+    trips = [replace(trip, poses=trip.poses and smoothed(trip.poses)) for trip in trips]
     recognised = check_trips(trips, binning, site)
     samples = TripSamples(trips, binning, float(site.places.xy[:, 0].max()) if site else 0.0)
     samples.recognised, first = np.isin(samples.places.trip, recognised), trips[0]

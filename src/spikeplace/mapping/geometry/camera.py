@@ -26,6 +26,7 @@ FIELDS_OF_VIEW = np.radians(np.geomspace(20, 200, 14))
 PROBED_TRACKS, CALIBRATED_SIGHTINGS = 400, 60_000
 SPARSEST = 3  # only the tracks hold odometry's cameras in line, so at least one in so many is used
 HELD = 1e-6  # the doubt of a value that is given
+GUESSED = 3.0  # times the first noise assumed for poses, for those that are only a guess
 HOLD = 0.1  # of the first noise assumed for poses: how near cameras stay to where a pose graph put them
 MAX_FOCAL_DOUBT = 0.004  # relative; the true error is a few times the bundle's own estimate
 
@@ -64,7 +65,8 @@ def calibrate(
 ) -> Rig:  # fmt: skip
     """`trip` numbers each view's trip, and `pool` sensor pixels make one of the tracks'.
 
-    With `moving_s`, each view's time since the last, the poses are odometry. A `mount` is held as it is.
+    With `moving_s`, each view's time since the last, the poses are odometry. A `mount` is held as it is,
+    and says that they are only a guess from the tracks.
     """
     body = poses(np.zeros(len(trip)))
     step_m = _usual_step(body)
@@ -85,21 +87,28 @@ def calibrate(
     doubt = np.r_[lens_doubt, mount_doubt, 1.0, 1.0, np.tile(FAULT_DOUBTS, trip.max() + 1)]
     given = poses, trip, np.array([step_m, np.radians(2)]), guess, doubt
     prior = PosePrior(*given) if moving_s is None else StepPrior(*given, moving_s)
+    widths = [3, 2, 1.5, 1, 0.7, 0.5, 0.5, 0.5]
+    if mount:
+        prior.noise = prior.least = GUESSED * prior.noise
+        widths += [0.5] * 4
 
     few = tracks.take(np.arange(len(tracks.first)) % (len(tracks.pixels) // CALIBRATED_SIGHTINGS + 1) == 0)
     few = few if moving_s is None else tracks.take(np.arange(len(tracks.first)) % SPARSEST == 0)
-    bundle = adjust(few, camera_over(body, guess), guess, prior, [3, 2, 1.5, 1, 0.7, 0.5, 0.5, 0.5])
+    bundle = adjust(few, camera_over(body, guess), guess, prior, widths)
     bundle = adjust(tracks, bundle.cameras, bundle.shared, prior, [0.5, 0.5])
     return Rig(tracks, bundle, sensor, pool, lens, doubt, prior.noise)
 
 
+def readjusted(rig: Rig, cameras: np.ndarray, poses: PoseTable, trip: np.ndarray, noise: np.ndarray) -> Rig:
+    """Adjusted again from these cameras, under poses whose noise is known, in metres and radians."""
+    prior = PosePrior(poses, trip, noise, rig.bundle.shared, rig.doubt)
+    return rig._replace(bundle=adjust(rig.tracks, cameras, rig.bundle.shared, prior, [0.5, 0.5]))
+
+
 def moved_to(rig: Rig, cameras: np.ndarray, trip: np.ndarray) -> Rig:
-    """The rig adjusted again, with its cameras held near these."""
-    shared = rig.bundle.shared
-    body = body_under(cameras, shared)
-    noise = HOLD * np.array([_usual_step(body), np.radians(2)])
-    prior = PosePrior(fixed(body), trip, noise, shared, rig.doubt)
-    return rig._replace(bundle=adjust(rig.tracks, cameras, shared, prior, [0.5, 0.5]))
+    """Adjusted again, with its cameras held near these."""
+    body = body_under(cameras, rig.bundle.shared)
+    return readjusted(rig, cameras, fixed(body), trip, HOLD * np.array([_usual_step(body), np.radians(2)]))
 
 
 def _usual_step(body: np.ndarray) -> float:

@@ -59,7 +59,7 @@ class PosePrior:
     def __init__(
         self, poses: PoseTable, trip: np.ndarray, noise: np.ndarray, guess: np.ndarray, doubt: np.ndarray
     ) -> None:
-        self.noise, self._least, self._steps = noise, TIGHTEST * noise, 0
+        self.noise, self.least, self._steps = noise, TIGHTEST * noise, 0
         self._poses, self._trip, self._guess, self._doubt = poses, trip, guess, doubt
 
     def __call__(self, cameras: np.ndarray, shared: np.ndarray) -> tuple[np.ndarray, sparse.csr_array]:
@@ -69,7 +69,7 @@ class PosePrior:
         self._steps += 1
         if self._steps > 2:
             usual = 1.48 * np.array([np.median(np.abs(error[:, :2])), np.median(np.abs(error[:, 2]))])
-            self.noise = np.maximum(2 * usual, self._least)
+            self.noise = np.maximum(2 * usual, self.least)
         deviation = np.r_[self.noise[[0, 0, 1]], SWAY, SWAY]
         error = np.column_stack([error, cameras[:, 3:] - shared[ATTITUDE][1:]])
         weight = 1 / np.hypot(deviation, error / 3)  # outliers count for little

@@ -29,13 +29,15 @@ BLIND = 8.0  # a step that few corners were followed across is this many times a
 GATE = 8.0  # deviations, as real errors have far heavier tails than these
 HARMLESS = np.array([0.5, 0.5, np.radians(2)])  # a revisit that is this near its place can bend nothing
 JOINING_EVIDENCE = 2.0  # nothing checks the first revisit that ties a trip to others
+PROBES = 12
 
 
-class Scale(NamedTuple):
-    """How far a trip's lengths may be off: as a whole, and anew after each spacing."""
+class Looseness(NamedTuple):
+    """How far a bundle may be off, which depends on what it was adjusted under."""
 
-    doubt: float
-    wander: float
+    scale: float  # of a whole trip
+    wander: float  # of the scale, after one spacing
+    steps: float = 1.0  # times STEP_NOISE
 
 
 class _Edges(NamedTuple):
@@ -50,7 +52,7 @@ class PoseGraph:
 
     def __init__(
         self, cameras: np.ndarray, trip: np.ndarray, moving_s: np.ndarray, blind: np.ndarray,
-        spacing_m: float, scale: Scale,
+        spacing_m: float, looseness: Looseness,
     ) -> None:  # fmt: skip
         self._nodes = np.pad(cameras, [(0, 1), (0, 1)])  # the last is the origin, MAP
         self._trip, self._faults = trip, np.zeros((trip.max() + 1, 2))
@@ -60,9 +62,11 @@ class PoseGraph:
         way = np.sqrt(length(steps) / spacing_m + 3 * np.abs(steps[:, 2]) + 0.02) * np.where(
             blind[later], BLIND, 1
         )
-        self._driven = _Edges(later - 1, later, steps, way[:, None] * STEP_NOISE * self._unit)
-        self._moving_s, self._wander = moving_s[later], scale.wander * way
-        self._scale_doubt = scale.doubt * np.sqrt(np.bincount(trip))[trip]
+        self._driven = _Edges(
+            later - 1, later, steps, looseness.steps * way[:, None] * STEP_NOISE * self._unit
+        )
+        self._moving_s, self._wander = moving_s[later], looseness.wander * way
+        self._scale_doubt = looseness.scale * np.sqrt(np.bincount(trip))[trip]
         self._given: list[_Edges] = []
         self.revisits: list[Revisit] = []
         self.group = np.append(np.arange(len(self._faults)), MAP)
@@ -97,11 +101,16 @@ class PoseGraph:
         self._solve()
         return refused
 
-    def covariance(self, start: int, end: int) -> np.ndarray:
+    def _covariance(self, start: int, end: int) -> np.ndarray:
         """Of the step between two views [3, 3]."""
         terms = self._steps(np.array([start]), np.array([end]))[1]
         slopes = self._free(jacobian(terms, np.ones(3), self._nodes.size + self._faults.size)).toarray()
         return slopes @ self._factor.solve(slopes.T)
+
+    def doubt_m(self, views: np.ndarray) -> float:
+        """The usual deviation of these views' positions, in each axis."""
+        probes = views[np.linspace(0, len(views) - 1, PROBES, dtype=int)]
+        return float(np.sqrt([np.diag(self._covariance(MAP, view))[:2] for view in probes]).mean())
 
     def _misses(self, revisit: Revisit) -> np.ndarray:
         """By how much the graph usually differs from it [3]."""
@@ -116,7 +125,7 @@ class PoseGraph:
 
     def _fits(self, revisit: Revisit) -> bool:
         errors, middle = self._errors(revisit.earlier, revisit.later, revisit.steps), len(revisit.later) // 2
-        spread = self.covariance(revisit.earlier[middle], revisit.later[middle])
+        spread = self._covariance(revisit.earlier[middle], revisit.later[middle])
         spread += np.diag((REVISIT_NOISE * self._unit) ** 2)
         return bool(errors[middle] @ np.linalg.solve(spread, errors[middle]) < GATE**2)
 

@@ -5,12 +5,13 @@ before and after it are measured in turn, for as long as the landmarks agree wit
 driven. Such a run is a revisit. A look-alike gives a short and weak one, which the pose graph then judges.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from spikeplace.core.geometry import Geometry
+from spikeplace.core.poses import wrapped
 from spikeplace.mapping.geometry.build import EdgeImages
 from spikeplace.mapping.geometry.steps import after, between, length
 from spikeplace.runtime.geometry.edges import Panorama
@@ -22,11 +23,12 @@ MAP = -1  # in place of a view: the origin of the old map's frame
 CANDIDATES = 2
 RECENT = 12  # keyframes: going back to one of these is no revisit
 NEAR = 5  # keyframes: the drift over so few is no matter
-START, KEEP = 0.3, 0.2  # levels of support, from 0 by chance to 1 for a trip on its own landmarks
+# Levels of support, from 0 by chance to 1 for a trip on its own landmarks. Look-alikes hover around the first.
+START, KEEP = 0.35, 0.2
 MAX_MISSES = 3  # keyframes in a row
 MAX_SLIP, MAX_SLIP_RAD = 0.6, np.radians(4)  # from where the steps lead; the first is in keyframe spacings
 MIN_IN_VIEW = 60  # landmarks
-MIN_EVIDENCE = 0.6
+MIN_EVIDENCE = 0.5
 
 
 class Revisit(NamedTuple):
@@ -34,6 +36,20 @@ class Revisit(NamedTuple):
     later: np.ndarray  # [n] views
     steps: np.ndarray  # [n, 3] from each earlier camera to the later
     evidence: float  # the sum of its levels over START
+
+    def misses(self, cameras: np.ndarray) -> np.ndarray:
+        """How far each later one of these cameras is from where it should be [n, 3], in the room's axes."""
+        earlier = np.where(self.earlier[:, None] == MAP, 0, cameras[self.earlier])
+        misses = cameras[self.later] - after(earlier, self.steps)
+        return np.column_stack([misses[:, :2], wrapped(misses[:, 2])])
+
+    def miss_m(self, cameras: np.ndarray) -> float:
+        return float(np.median(length(self.misses(cameras))))
+
+
+def joined(revisits: Sequence[Revisit]) -> Revisit:
+    *parts, evidence = zip(*revisits, strict=True)
+    return Revisit._make([*map(np.concatenate, parts), sum(evidence)])
 
 
 class Passes(NamedTuple):

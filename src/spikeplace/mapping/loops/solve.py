@@ -9,13 +9,13 @@ import numpy as np
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.mapping.geometry.camera import Rig, moved_to
 from spikeplace.mapping.geometry.steps import after, between
-from spikeplace.mapping.loops.graph import JOINING_EVIDENCE, PoseGraph, Scale
+from spikeplace.mapping.loops.graph import JOINING_EVIDENCE, Looseness, PoseGraph
 from spikeplace.mapping.loops.revisits import MAP, Revisit
 from spikeplace.mapping.loops.views import Views, level_cameras, on_body
 
 log = logging.getLogger(__name__)
 
-BY_WHEELS, BY_SIGHT = Scale(0.02, 0.001), Scale(0.5, 0.02)
+BY_WHEELS, BY_SIGHT = Looseness(0.02, 0.001), Looseness(0.5, 0.06, 3.0)
 CONVINCING = 10.0  # the evidence of a revisit that is worth a warning if it does not fit
 
 
@@ -57,7 +57,9 @@ def by_odometry(views: Views, mapped_rooms: set[str]) -> Solved:
                 np.degrees(gained[-1] - gained[0]),
                 sum(views.trip[revisit.later[0]] == number for revisit in graph.revisits),
             )
-    return Solved(following(rig, graph, views), True, 0.0, graph.revisits)
+    on_map = np.flatnonzero(graph.group[views.trip] == MAP)  # any other trip makes its own frame
+    frame_m = graph.doubt_m(on_map) if len(on_map) else 0.0
+    return Solved(following(rig, graph, views), True, frame_m, graph.revisits)
 
 
 def following(rig: Rig, graph: PoseGraph, views: Views) -> Rig:

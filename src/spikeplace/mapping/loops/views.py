@@ -13,7 +13,7 @@ from spikeplace.mapping.geometry.camera import Rig, calibrate
 from spikeplace.mapping.geometry.priors import PoseTable, fixed
 from spikeplace.mapping.geometry.steps import length
 from spikeplace.mapping.geometry.tracks import follow
-from spikeplace.mapping.loops.graph import PoseGraph, Scale
+from spikeplace.mapping.loops.graph import Looseness, PoseGraph
 from spikeplace.mapping.loops.revisits import MAP, RECENT, Finder, Passes, Revisit
 from spikeplace.mapping.loops.sight import from_tracks
 from spikeplace.mapping.trips import TripSamples
@@ -76,13 +76,18 @@ class Views:
             )
         return build_geometry(rig, self._images, self.t, self.room, self.like)
 
-    def graph(self, rig: Rig, scale: Scale) -> PoseGraph:
+    def graph(self, rig: Rig, looseness: Looseness) -> PoseGraph:
         tracks = rig.tracks
         followed = np.bincount(tracks.view, minlength=len(self.t)) - np.bincount(
             tracks.first, minlength=len(self.t)
         )
         return PoseGraph(
-            level_cameras(rig), self.trip, self._moving_s, followed < FEW_CORNERS, self.spacing_m(rig), scale
+            level_cameras(rig),
+            self.trip,
+            self._moving_s,
+            followed < FEW_CORNERS,
+            self.spacing_m(rig),
+            looseness,
         )
 
     def spacing_m(self, rig: Rig) -> float:
