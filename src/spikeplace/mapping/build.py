@@ -18,6 +18,7 @@ from spikeplace.runtime.encoders.counts import encode_counts
 from spikeplace.runtime.encoders.edges import EdgeEncoder
 from spikeplace.runtime.places import route
 from spikeplace.runtime.places.codes import fit_codebook, stored
+from spikeplace.runtime.places.heading import with_lens
 
 UNCALIBRATED = Calibration(0.0, 1.0, 1.0, 1.0, 0.0, 0.0, 0.0, ())
 
@@ -48,7 +49,7 @@ def new_map(
     edges_index = index(EDGES.coder, edges, 0) if edges.encodings else None
     own = {COUNTS: counts_index, EDGES: edges_index}.get(method_of(preset))
     first = samples.trips[0]
-    return SiteData(
+    site = SiteData(
         preset=preset,
         sensor=samples.sensor,
         frame_us=first.recording.frame_us,
@@ -65,6 +66,7 @@ def new_map(
         geometry=samples.geometry,
         places_only=samples.places_only,
     )
+    return _with_heading(site, samples)
 
 
 def append(site: SiteData, samples: TripSamples) -> SiteData:
@@ -93,7 +95,12 @@ def append(site: SiteData, samples: TripSamples) -> SiteData:
     site = replace(site, trips=trips, places=places, geometry=geometry)
     site = replace(site, index=index, counts_index=counts_index, edges_index=edges_index)
     site = refreshed(site, first, samples.recognised)
-    return replace(site, places=_linked(site.places, trips))
+    return _with_heading(replace(site, places=_linked(site.places, trips)), samples)
+
+
+def _with_heading(site: SiteData, samples: TripSamples) -> SiteData:
+    optics = samples.trips[0].recording.lens
+    return with_lens(site, optics.lens) if optics and not site.metric else site
 
 
 def _trips(samples: TripSamples) -> tuple[MappedTrip, ...]:

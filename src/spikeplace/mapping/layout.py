@@ -16,6 +16,7 @@ from spikeplace.mapping.geometry.priors import CLOCK, faults_of
 from spikeplace.mapping.geometry.steps import after, between
 from spikeplace.mapping.inputs import Trip
 from spikeplace.mapping.loops.given import by_poses
+from spikeplace.mapping.loops.laps import fold
 from spikeplace.mapping.loops.revisits import MAP
 from spikeplace.mapping.loops.smoothing import smoothed
 from spikeplace.mapping.loops.solve import Solved, by_odometry
@@ -51,6 +52,8 @@ def lay_out(trips: Sequence[Trip], binning: Binning, site: SiteData | None = Non
         elif site.geometry:
             log.warning("the new trips get no landmarks, so no pose is measured along them: %s", cause)
         samples.places_only = str(cause)
+        if first.poses is None:
+            fold(samples, site)
     return samples
 
 

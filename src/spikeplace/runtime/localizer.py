@@ -32,6 +32,7 @@ from spikeplace.runtime.odometry import Motion, Odometer
 from spikeplace.runtime.odometry_check import OdometryCheck
 from spikeplace.runtime.places.codes import Code, make_coder
 from spikeplace.runtime.places.filter import PlaceFilter
+from spikeplace.runtime.places.heading import with_lens
 from spikeplace.runtime.places.matcher import make_matcher
 from spikeplace.runtime.places.route import usual_step
 from spikeplace.runtime.threads import Mapper, in_threads
@@ -91,6 +92,8 @@ class Localizer:
         if self.matcher == "filter" and sequence is not None:
             raise SpikeplaceError("--sequence belongs to --matcher sequence; leave out one of the two")
         self._viewer = make_viewer(site, self.sensor, optics) if self.matcher == "filter" else None
+        if optics and self.matcher == "filter" and not site.metric and self.sensor == site.sensor:
+            self.site, optics = (site := with_lens(site, optics.lens)), None  # it only gives the heading
         if optics and not self._viewer:
             raise SpikeplaceError("--lens needs --matcher filter and a map with landmarks; leave it out")
         if self.sensor != site.sensor and not optics:

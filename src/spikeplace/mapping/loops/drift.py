@@ -34,7 +34,7 @@ def check_drift(
     )
     if plain and miss_m > PLAIN_JITTERS * jitter_m:
         raise SpikeplaceError(
-            f"{poses.source}: drifts from lap to lap: where the robot passes a spot again, its poses differ by"
+            f"{poses.source}: drifts from lap to lap: at one spot its poses differ by"
             f" {miss_m:.2f} m and {np.degrees(miss_rad):.1f} degrees; give the same file as --odometry"
         )
 

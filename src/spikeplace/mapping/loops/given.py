@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 BY_POSES = Looseness(0.05, 0.006)
 # Lengths are in keyframe spacings. Poses that the camera finds no further off than these are exact.
-EXACT_JITTER, EXACT_MISS = 0.04, 0.25
+EXACT_JITTER, EXACT_MISS, EXACT_MISS_RAD = 0.04, 0.25, np.radians(1.5)
 EXACT_ON_MAP = 0.08  # a finished map measures more sharply, and must not be moved
 FAR_MISS = 8.0  # trips that differ by more are in two frames, and were refused for that
 FEW = 0.1  # of the evidence of all revisits
@@ -39,7 +39,10 @@ def by_poses(views: Views) -> Solved:
             others.append(revisit)  # between two trips, only the poses can tell a look-alike
 
     def missed(revisit: Revisit) -> bool:
-        return revisit.miss_m(given) > spacing_m * (EXACT_ON_MAP if revisit.earlier[0] == MAP else EXACT_MISS)
+        most_m = spacing_m * (EXACT_ON_MAP if revisit.earlier[0] == MAP else EXACT_MISS)
+        has_yaw = (poses := views.samples.trips[views.trip[revisit.later[0]]].poses) and poses.yaw is not None
+        turned = has_yaw and abs(np.median(revisit.misses(given)[:, 2])) > EXACT_MISS_RAD
+        return bool(turned) or revisit.miss_m(given) > most_m
 
     if any(map(missed, own)) and not on_globe:
         own = _true_ones(views, rig, own)

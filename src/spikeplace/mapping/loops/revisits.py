@@ -23,7 +23,7 @@ MAP = -1  # in place of a view: the origin of the old map's frame
 CANDIDATES = 2
 RECENT = 12  # keyframes: going back to one of these is no revisit
 NEAR = 5  # keyframes: the drift over so few is no matter
-# Levels of support, from 0 by chance to 1 for a trip on its own landmarks. Look-alikes hover around the first.
+# Levels of support, from 0 by chance to 1 for a trip on its own landmarks. Look-alikes hover around START.
 START, KEEP = 0.35, 0.2
 MAX_MISSES = 3  # keyframes in a row
 MAX_SLIP, MAX_SLIP_RAD = 0.6, np.radians(4)  # from where the steps lead; the first is in keyframe spacings
