@@ -39,6 +39,13 @@ def test_laps_make_one_line_without_a_step(site, laps):
     assert offset[len(offset) // 4] == pytest.approx(0.07, abs=0.005)  # halfway round the first lap
 
 
+def test_a_lap_that_cuts_a_corner_makes_no_branch(site):
+    along_m = np.linspace(0, 6, 2000)
+    first, second = (curve(along_m + side * 0.15j * np.tanh((along_m - 3) / 0.25)) for side in (1, -1))
+    alone, both = (guided(drawn(site, *laps), second) for laps in ([first], [first, second]))
+    np.testing.assert_array_equal(both, alone)
+
+
 def test_the_pass_that_runs_the_robots_way_counts(site):
     turn = np.linspace(0, 2.1 * np.pi, 2000)
     eight = curve(3 * np.sin(turn) + 1.5j * np.sin(2 * turn))

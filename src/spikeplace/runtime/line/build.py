@@ -37,7 +37,7 @@ def taught_line(site: SiteData, room: str) -> Line | None:
     sizes = [len(xy) for _, xy in strokes]
     driven = Arcs(*map(np.concatenate, zip(*(Arcs.through(xy) for _, xy in strokes), strict=True)))
     stroke, trip = np.repeat(np.arange(len(sizes)), sizes), np.repeat([t for t, _ in strokes], sizes)
-    cover = _covers(driven, stroke, lane, step_m)
+    cover = _without_swerves(_covers(driven, stroke, lane, step_m), stroke, lane / step_m)
     xy, kept = _faded(driven, stroke, cover)
 
     # From here on only the kept nodes count. `node` gives one for each driven node: itself or its cover.
@@ -103,6 +103,17 @@ def _covers(driven: Arcs, stroke: np.ndarray, lane: float, step_m: float) -> np.
     return cover
 
 
+def _without_swerves(cover: np.ndarray, stroke: np.ndarray, lane_nodes: float) -> np.ndarray:
+    """A lap that cuts a corner runs across the line for a moment, but is soon back on it, and is no branch."""
+    for start, end in _runs(cover < 0):
+        if start and end < len(cover) and stroke[start - 1] == stroke[end]:
+            before, after = cover[start - 1], cover[end]
+            if end - start < 2 * lane_nodes and 0 <= after - before < 4 * lane_nodes:
+                cover[start:end] = before
+                cover[(cover >= start) & (cover < end)] = before
+    return cover
+
+
 def _faded(driven: Arcs, stroke: np.ndarray, cover: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The nodes' positions, and which are kept: those without cover, and the few next to them that blend."""
     xy, kept = driven.xy.copy(), cover < 0
@@ -126,10 +137,9 @@ def _faded(driven: Arcs, stroke: np.ndarray, cover: np.ndarray) -> tuple[np.ndar
                 _, left_m, heading = driven.beside(cover[node], xy[node])
                 xy[node] -= share[node - start] * left_m * 1j * cmath.exp(1j * heading)
                 kept[node] = True
-    lone = kept & (np.diff(stroke, prepend=-1) | ~np.r_[False, kept[:-1]] > 0)
-    lone &= np.diff(stroke, append=len(starts)) | ~np.r_[kept[1:], False] > 0
-    for node in np.flatnonzero(lone):  # a piece needs two nodes to have a direction
-        kept[node + 1 if node + 1 not in starts else node - 1] = True
+        for start, end in _runs(kept[first:last]) + first:
+            if end - start == 1:  # a piece needs two nodes to have a direction
+                kept[end if end < last else start - 1] = True
     return xy, kept
 
 
