@@ -29,7 +29,7 @@ class Cart:
         self.position, self.yaw, self.askew, self.steps = complex(position), yaw, askew, 0
         self.rates, self.wheels, self.past = np.zeros(2), 0j, deque(maxlen=4)
         self.sees = self.has_camera = self.has_wheels = True
-        self.scene = False
+        self.scene, self.wheels_every = False, 1
 
     def run(self, seconds):
         rows = []
@@ -50,7 +50,7 @@ class Cart:
         self.past.append(
             spikeplace.Fix(t, self.position.real, self.position.imag, self.yaw + self.askew, "known", 1)
         )
-        if self.has_wheels:
+        if self.has_wheels and self.steps % self.wheels_every == 0:
             self.pilot.push_odometry(t, self.wheels.real, self.wheels.imag, self.yaw)
         if self.has_camera:
             self.pilot.push_time(t)
@@ -166,12 +166,14 @@ def test_it_stops_when_nothing_at_all_is_pushed(site, monkeypatch):
     assert cart.pilot.command() == cart.pilot.command() and cart.pilot.command().speed == 0.3
     later = time.monotonic() + 0.6
     monkeypatch.setattr(time, "monotonic", lambda: later)
+    cart.pilot.push_time(cart.steps * PERIOD_S)  # as an empty packet does
     assert cart.pilot.command() == (0, 0, "lost")
 
 
-def test_it_drives_without_odometry(site):
+@pytest.mark.parametrize("wheels_every", [4, 20, 10**6])
+def test_it_drives_with_slow_odometry_or_none(site, wheels_every):
     cart = Cart(drawn(site, circle(1.1)), 2.2, 1.57, to=-2.0)
-    cart.has_wheels = False
+    cart.wheels_every = wheels_every
     assert cart.run(40).state[-1] == "arrived" and abs(cart.position + 2) < 0.05
 
 

@@ -78,13 +78,15 @@ class Pilot:
 
     def push_odometry(self, t: float, x: float, y: float, yaw: float | None = None) -> None:
         self._reckoning.push_odometry(t, x, y, yaw)
-        self._wheels_s = t
-        self._advance()
+        if t != self._wheels_s:
+            self._wheels_s = t
+            self._advance()
 
     def push_time(self, t: float) -> None:
-        """The camera's clock has reached `t`."""
-        self._camera_s = t
-        self._advance()
+        """The camera's clock has reached `t`. A time that only repeats is no sign of life."""
+        if t != self._camera_s:
+            self._camera_s = t
+            self._advance()
 
     def push_fix(self, fix: Fix, sight: Sight) -> None:
         self._sampled_s, self._shown = (

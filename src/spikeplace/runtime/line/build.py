@@ -104,11 +104,12 @@ def _covers(driven: Arcs, stroke: np.ndarray, lane: float, step_m: float) -> np.
 
 
 def _without_swerves(cover: np.ndarray, stroke: np.ndarray, lane_nodes: float) -> np.ndarray:
-    """A lap that cuts a corner runs across the line for a moment, but is soon back on it, and is no branch."""
+    """A lap that cuts a corner runs across the line for a moment. That is no branch."""
     for start, end in _runs(cover < 0):
-        if start and end < len(cover) and stroke[start - 1] == stroke[end]:
+        if start and end < len(cover):
             before, after = cover[start - 1], cover[end]
-            if end - start < 2 * lane_nodes and 0 <= after - before < 4 * lane_nodes:
+            lanes = 2 if stroke[start - 1] == stroke[end] else 1  # where it stopped, this may be a dead end
+            if end - start < lanes * lane_nodes and abs(after - before) < 4 * lane_nodes:
                 cover[start:end] = before
                 cover[(cover >= start) & (cover < end)] = before
     return cover
