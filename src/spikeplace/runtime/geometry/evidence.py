@@ -8,7 +8,7 @@ from spikeplace.runtime.geometry.view import Viewer
 START, KEEP = 0.27, 0.12
 MOST_GAINED, ENOUGH, MOST = 0.3, 0.5, 2.0
 FEW_LANDMARKS = 45
-BROKEN = 3.1  # times the usual misfit
+STRAINED, BROKEN = 2.4, 3.3  # times the usual misfit
 
 
 class Evidence:
@@ -20,10 +20,12 @@ class Evidence:
         total = clip(total + min(level - pivot, MOST_GAINED), 0, MOST)
 
     The pivot is START until the total first passes ENOUGH, and then KEEP until it has fallen back to 0.
+    A new track gains nothing from a sample whose landmarks fit with strain.
     """
 
     def __init__(self, viewer: Viewer) -> None:
         self._fit, self._total, self.confirmed = viewer.geometry.fit, 0.0, False
+        self._new = True  # the track does not go on from a confirmed one
         mapped_rad, own_rad = np.radians([viewer.geometry.lens.fov_deg, viewer.panorama.lens.fov_deg])
         self._width_rad = min(mapped_rad, own_rad)
         self._few = FEW_LANDMARKS * max(self._width_rad / mapped_rad, 0.6)
@@ -42,8 +44,8 @@ class Evidence:
         return found is not None and found.in_view >= self._few
 
     def may_start(self, found: Measurement) -> bool:
-        """A new track needs support all across the view: one panel or door may have twins elsewhere."""
-        return found.breadth(self._width_rad) >= self._fit.breadth
+        """A new track needs support all across the view, and from its background: a panel may have twins."""
+        return found.reaches_back() and found.breadth(self._width_rad) >= self._fit.breadth
 
     def level(self, found: Measurement | None) -> float:
         if found is None or not found.in_view:
@@ -54,10 +56,15 @@ class Evidence:
         # Far landmarks still support a pose that is a step off, but they then fit it badly.
         return min(level, KEEP) if found.misfit > BROKEN * self._fit.misfit else level
 
-    def weigh(self, level: float) -> None:
-        gained = min(level - (KEEP if self.confirmed else START), MOST_GAINED)
+    def weigh(self, found: Measurement) -> None:
+        gained = min(self.level(found) - (KEEP if self.confirmed else START), MOST_GAINED)
+        if self._new and found.misfit > STRAINED * self._fit.misfit:
+            gained = min(gained, 0.0)
         self._total = min(max(self._total + gained, 0.0), MOST)
         self.confirmed = self._total > (0 if self.confirmed else ENOUGH)
+        self._new = self._total == 0 or (self._new and not self.confirmed)
 
-    def forget(self) -> None:
-        self._total, self.confirmed = 0.0, False
+    def restart(self, near: bool) -> None:
+        """For a rival pose. One that is near the last keeps so much that one good sample confirms it."""
+        self._total, self.confirmed = min(self._total, ENOUGH / 2) if near else 0.0, False
+        self._new = self._new or not near

@@ -2,6 +2,7 @@
 
 import logging
 
+from spikeplace.runtime.geometry.evidence import STRAINED
 from spikeplace.runtime.geometry.measure import Measurement
 from spikeplace.runtime.geometry.patches import Canvas
 from spikeplace.runtime.geometry.view import Viewer
@@ -10,7 +11,6 @@ log = logging.getLogger(__name__)
 
 MAX_ZOOM = 0.02
 PROBE_EVERY, MOST_DOUBT = 25, 60  # samples
-STRAINED = 2.2  # times the usual misfit
 
 
 class LensCheck:

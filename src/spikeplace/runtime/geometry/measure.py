@@ -28,7 +28,8 @@ class Measurement(NamedTuple):
     misfit: float  # the mean squared residual of the matches that agree, in their own deviations
     zoom: float  # by what share the image is larger than the lens predicts
     supports: np.ndarray  # how much better each landmark in view matches at this pose than beside it
-    azimuths: np.ndarray  # and where each one is
+    azimuths: np.ndarray
+    inverse_ranges: np.ndarray
 
     @property
     def in_view(self) -> int:
@@ -38,6 +39,11 @@ class Measurement(NamedTuple):
     def support(self) -> float:
         """About 0 by chance, and at most 1."""
         return float(self.supports.sum()) / max(self.in_view, MIN_IN_VIEW)
+
+    def reaches_back(self) -> bool:
+        """Whether the farthest fifth of the landmarks have their part in the support."""
+        farthest = np.argsort(self.inverse_ranges)[: self.in_view // 5 + 1]
+        return bool(self.supports[farthest].mean() > 0.4 * self.support)
 
     def breadth(self, width_rad: float) -> int:
         """In how many of SECTORS across a view the landmarks support the pose."""
@@ -80,7 +86,7 @@ def measure(
         _supports(image, scores, corners, pixels)[seen],
         (grid.column - pixels[seen, 0]) * grid.step,
     )
-    return Measurement(camera, information, misfit, zoom, supports, azimuths)
+    return Measurement(camera, information, misfit, zoom, supports, azimuths, landmarks.rays[seen, 3])
 
 
 @kernel

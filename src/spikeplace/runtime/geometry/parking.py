@@ -24,21 +24,21 @@ class Parking:
         """Whether wheels that stand may still be believed."""
         return self._patience > 0
 
-    def view_moves(self, before: Sample | None, sample: Sample, still: bool) -> bool:
-        """Take a sample with a scene that the landmarks do not explain, and whether the wheels stand."""
-        columns, last = _changed_columns(before, sample), self._columns
-        self._columns = columns
-        if columns < WHOLE or not still:
+    def view_moves(
+        self, before: Sample | None, sample: Sample, still: bool, scene: bool, explained: bool
+    ) -> bool:
+        """Take a sample, and whether the wheels stand, it shows a scene, and the landmarks explain that."""
+        last, self._columns = (
+            self._columns,
+            _changed_columns(before, sample) if scene and not explained else 0,
+        )
+        if self._columns < WHOLE or not still:
             self._patience = PATIENCE
+        elif self._columns - last >= SUDDEN:
+            self._patience = min(self._patience - 1, PATIENCE_SUDDEN)
         else:
-            self._patience = min(
-                self._patience - 1, PATIENCE_SUDDEN if columns - last >= SUDDEN else PATIENCE
-            )
-        return columns >= WHOLE
-
-    def rest(self) -> None:
-        """Take any other sample: one that the landmarks explain, or one without a scene."""
-        self._columns, self._patience = 0, PATIENCE
+            self._patience -= 1
+        return explained or self._columns >= WHOLE
 
 
 def _changed_columns(before: Sample | None, sample: Sample) -> int:

@@ -69,7 +69,8 @@ class PoseTracker:
         last, self._last = self._last, sample
         period_s = sample.t - last.t if last and sample.t > last.t else self._site.period_s
         if sample.restarted:
-            self._lose()
+            self._evidence.restart(near=False)
+            self._known = False
         if image is None:  # an event camera sees nothing when it stops
             self._predictor.slow_down(0.0)
         before, step = self._camera, self._predictor.predict(motion, period_s, self._bends[self._place])
@@ -78,52 +79,48 @@ class PoseTracker:
             self._camera = stepped(before, step.by)
 
         found = self._measure(image) if image is not None and self._room >= 0 else None
-        level, guess = self._evidence.level(found), None
-        if image is not None and level < START:
-            moves = self._parking.view_moves(last, sample, step.still)
-        else:
-            moves = image is not None
-            self._parking.rest()
+        level = self._evidence.level(found)
+        moves = self._parking.view_moves(last, sample, step.still, image is not None, level >= START)
         silent = not self._evidence.speaks(found)
         vouched = self._parking.holds if step.still else step.by_wheels and silent
         carried = self._known and vouched and sample.events > 0  # a camera without even noise may be dead
-        afresh, doubted = not self._searching, moves and (level < START or silent) and not carried
-        self._searching = doubted or bool(moves and self._hinted) or not self._evidence.confirmed
+
+        guess, afresh, doubted = None, not self._searching, not carried and (level < START or silent)
+        self._searching = not self._evidence.confirmed or (moves and (doubted or bool(self._hinted)))
         if self._searching:
             guess, places = recognise(afresh)
             if image is not None and (rival := self._rival(image, places, level)):
                 found, level = rival, self._evidence.level(rival)
                 silent = carried = self._measured = False
 
-        follows = self._measured
-        self._measured = not silent and level > (KEEP if self._known and moves and not step.still else START)
+        least = KEEP if self._known and moves and not step.still else START
+        follows, self._measured = self._measured, not silent and level > least
         if image is not None and found and self._measured:
-            self._camera = found.camera
             if follows:
                 self._predictor.learn(step_between(before, found.camera), period_s)
-            self._lag = self._predictor.rate * self._viewer.geometry.fit.lag_s
-            self._keyframe = int(self._viewer.nearest(self._room, found.camera, 1)[0])
-            noise = noise_level(sample) / self._viewer.panorama.pool**2
-            self._uncertainty.settle(found, self._keyframe, self._predictor.rate, noise)
-            self._lens.check(image, self._room, found, urgent=not self._known)
+            self._accept(sample, image, found)
         else:
             self._predictor.slow_down(0.8 if moves else 0.0)
+        if found and (self._measured or (moves and not silent and not carried)):
+            self._evidence.weigh(found)
 
-        if self._measured or (moves and not silent and not carried):
-            self._evidence.weigh(level)
         sure = self._evidence.enough and self._uncertainty.sharp(image is None) and self._lens.agrees
         self._known = sure and (self._measured or carried)
         if guess and not self._evidence.confirmed:
             return self._unconfirmed(guess)
         return self._fix(sample.t, "known" if self._known else "no_signal" if image is None else "unknown")
 
-    def _lose(self) -> None:
-        self._evidence.forget()
-        self._known = False
-
     def _measure(self, image: Canvas) -> Measurement:
-        keyframes = self._viewer.nearest(self._room, self._camera)
-        return self._viewer.measure(image, keyframes, self._camera, self._uncertainty.prior())
+        viewer = self._viewer
+        prior = self._uncertainty.prior() if self._evidence.confirmed else viewer.rough
+        return viewer.measure(image, viewer.nearest(self._room, self._camera), self._camera, prior)
+
+    def _accept(self, sample: Sample, image: Canvas, found: Measurement) -> None:
+        viewer, rate = self._viewer, self._predictor.rate
+        self._camera, self._lag = found.camera, rate * viewer.geometry.fit.lag_s
+        self._keyframe = int(viewer.nearest(self._room, found.camera, 1)[0])
+        self._uncertainty.settle(found, self._keyframe, rate, noise_level(sample) / viewer.panorama.pool**2)
+        self._lens.check(image, self._room, found, urgent=not self._known)
 
     def _rival(self, image: Canvas, places: np.ndarray, level: float) -> Measurement | None:
         """A clearly better pose near the recognised places, the last pose, or one more keyframe in turn."""
@@ -138,13 +135,15 @@ class PoseTracker:
             near = viewer.nearest(self._room, self._camera)
             keyframes.append(int(near[self._searches % len(near)]))
         room, rival = viewer.search(image, list(dict.fromkeys(keyframes)))
+        rival = viewer.measure(image, viewer.nearest(room, rival.camera), rival.camera, viewer.rough)
         evidence = self._evidence
         if not evidence.speaks(rival) or evidence.level(rival) <= max(level + KEEP, START):
             return None
-        if room != self._room or math.dist(rival.camera[:2], self._camera[:2]) > self._uncertainty.reach_m():
-            if not evidence.may_start(rival):
-                return None
-            self._lose()
+        same = room == self._room and self._uncertainty.admits(step_between(self._camera, rival.camera))
+        if not (same or evidence.may_start(rival)):
+            return None
+        evidence.restart(near=same)
+        self._known = False
         self._room = room
         return rival
 

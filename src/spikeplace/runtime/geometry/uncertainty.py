@@ -65,10 +65,11 @@ class Uncertainty:
             self._spread + np.diag(np.array([off_m, off_m, off_rad, SWAY / 2, SWAY / 2]) ** 2)
         )
 
-    def reach_m(self) -> float:
-        """How far from the predicted camera a pose may be found, and still be of the same track."""
-        spacing_m = self._viewer.geometry.spacing_m
-        return min(spacing_m / 2 + 3 * self._added()[0], 2 * spacing_m)
+    def admits(self, step: np.ndarray) -> bool:
+        """Whether a pose that is this step from the predicted one may be of the same track."""
+        (off_m, off_rad), spacing_m = self._added(), self._viewer.geometry.spacing_m
+        reach_m = min(spacing_m / 2 + 3 * off_m, 2 * spacing_m)
+        return math.hypot(step[0], step[1]) < reach_m and abs(step[2]) < 0.2 + 3 * (off_rad + self._spin)
 
     def covariance(self) -> np.ndarray:
         """Of the camera's x, y and yaw."""
