@@ -249,3 +249,20 @@ def test_a_wrong_type_gets_one_line(source):
 def test_a_wrong_option_gets_one_line(option, events):
     with pytest.raises(SpikeplaceError, match=r"is not (known|a)"):
         read(events, **option)
+
+
+def test_times_that_would_be_misread_are_refused(tmp_path):
+    t, zeros = np.linspace(0, 0.5, 100), np.zeros(100, int)
+    hdf5(tmp_path / "offset.h5", {"t": t, "x": zeros, "y": zeros, "p": zeros, "t_offset": 1.6e9})
+    with pytest.raises(SpikeplaceError, match="not whole microseconds"):
+        read(tmp_path / "offset.h5")
+    (tmp_path / "split.csv").write_text("x,y,ts_sec,ts_nsec,polarity\n1,2,17,5000,1\n3,4,17,9000,0\n")
+    with pytest.raises(SpikeplaceError, match="two columns"):
+        read(tmp_path / "split.csv")
+
+
+def test_rows_of_any_name_beside_their_size(tmp_path):
+    npz(tmp_path / "rows.npz", {"data": np.array([[10, 5, 6, 1], [20, 3, 2, 0]]), "width": 64, "height": 48})
+    recording = read(tmp_path / "rows.npz")
+    assert recording.sensor == (64, 48)
+    assert np.concatenate(list(recording)).tolist() == [(10, 5, 6, 1), (20, 3, 2, 0)]

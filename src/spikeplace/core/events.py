@@ -207,9 +207,8 @@ def _interleave(
         column, row, polarity = np.int64(x[i]), np.int64(y[i]), np.int64(p[i])
         if column != x[i] or row != y[i] or polarity != p[i]:
             return False
-        if np.uint64(column) >= np.uint64(width) or np.uint64(row) >= np.uint64(
-            height
-        ):  # negatives turn huge
+        # Unsigned, a negative address is huge.
+        if np.uint64(column) >= np.uint64(width) or np.uint64(row) >= np.uint64(height):
             return False
         if not -1 <= polarity <= 1:
             return False

@@ -3,6 +3,7 @@
 They may be four columns side by side, one array of records, or one array of numbers [events, 4].
 """
 
+import math
 import posixpath
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
@@ -63,7 +64,8 @@ def open_arrays(
     single = [name for name, array in arrays.items() if _are_records(array)]
     if not columns and not single:  # boxes and quaternions have four columns too
         single = [name for name, array in arrays.items() if _are_rows(array)]
-        single = [name for name in single if "event" in name.lower() or len(arrays) == 1]
+        alone = sum(math.prod(array.shape) > 2 for array in arrays.values()) <= 1  # but for notes of its size
+        single = [name for name in single if "event" in name.lower() or alone]
     if not (places := [*columns, *single]):
         held = ", ".join(_described(name, array) for name, array in list(arrays.items())[:5]) or "nothing"
         raise NotEventsError(
@@ -76,11 +78,8 @@ def open_arrays(
     if place in columns:
         roles = fields.by_name(map(posixpath.basename, columns[place])) or {}
         names = [columns[place][roles[role].position] for role in "txyp"]
-        packets, t_name, t_dtype = (
-            _of_columns([arrays[name] for name in names]),
-            names[0],
-            arrays[names[0]].dtype,
-        )
+        packets = _of_columns([arrays[name] for name in names])
+        t_name, t_dtype = names[0], arrays[names[0]].dtype
     else:
         array, t_name = arrays[place], place
         roles = fields.by_name(array.dtype.names or ()) or fields.by_value(_head(array))
@@ -89,12 +88,21 @@ def open_arrays(
     unit = notes(f"{t_name}/units") or notes(f"{t_name}/unit") or roles["t"].unit
     unit = unit or _nearest(notes, place, *UNIT_KEYS)
     offset = _nearest(notes, place, "t_offset")
+    if offset is not None and not unit and t_dtype.kind == "f" and _has_fractions(next(packets(), None)):
+        raise SpikeplaceError(
+            "has a t_offset, but its times are not whole microseconds: give t a `units` attribute,"
+            " or add the offset to t and remove it"
+        )
     if t_dtype.kind in "mM" or (not unit and (offset is not None or place == "/CD/events")):
         unit = "us"  # dates are converted as they are read, and DSEC and Metavision fix their unit
     tick_us = times.tick_us_of(str(unit)) if unit else None
     if offset is not None:
         packets = partial(_shifted, packets, round(offset * (tick_us or 1)))
     return Stream(packets, _sensor(arrays, notes, place), tick_us=tick_us)
+
+
+def _has_fractions(packet: RawEvents | None) -> bool:
+    return packet is not None and bool((as_columns(packet).t % 1 > 0).any())
 
 
 def _shifted(packets: Callable[[], Iterator[RawEvents]], offset_us: int) -> Iterator[RawEvents]:
@@ -134,9 +142,8 @@ def _of_one(array: Array, roles: dict[str, Column]) -> Callable[[], Iterator[Raw
     names: tuple[str, ...] = array.dtype.names or ()
     positions = [roles[role].position for role in "txyp"]
     rows = _step_rows(array, array.dtype.itemsize * (1 if names else len(positions)))
-    as_it_is = (
-        names[:4] in (EVENT.names, ("t", "x", "y", "on")) and array.dtype[0].kind in "iu"
-    )  # saves a copy
+    # Records that are laid out as events are passed on without a copy.
+    as_it_is = names[:4] in (EVENT.names, ("t", "x", "y", "on")) and array.dtype[0].kind in "iu"
 
     def packets() -> Iterator[RawEvents]:
         for piece in array.pieces(rows):
