@@ -310,3 +310,73 @@ def test_chains_of_transforms(tmp_path, ros1):
     assert read_poses(path, body="camera").xy == pytest.approx(XY + TURNS.apply([0.5, 0, 0])[:, :2])
     with pytest.raises(SpikeplaceError, match=r"--body arm.*base_link"):
         read_poses(path, body="arm")
+
+
+DATES = 1_700_000_000 + T
+BAG2CSV = "rosbagTimestamp,secs,nsecs,position,x,y,z,orientation,x,y,z,w,linear,x,y,z"
+MAPLAB = "# timestamp [ns], p_G_Ix [m], p_G_Iy [m], p_G_Iz [m], q_G_Ix, q_G_Iy, q_G_Iz, q_G_Iw"
+
+
+@pytest.mark.parametrize(
+    ("header", "columns"),
+    [
+        ("time,sec,nanosec,x,y,yaw", (100 + T, *STAMP, XY, YAW)),
+        ("time,nsec,x,y,yaw", (100 + T, STAMP[1], XY, YAW)),
+        ("time_sec,time_nsec,x,y,yaw", (*STAMP, XY, YAW)),
+        ("sec,usec,x,y,yaw", (STAMP[0], STAMP[1] / 1000, XY, YAW)),
+        (BAG2CSV, (NS + 7e6 * (T % 1), *STAMP, T, XYZ, T, Q, T, 0 * XYZ)),
+        ("%time,field.x,field.y,field.theta", (NS, XY, YAW)),
+        ("timestamp,p_WS_W_x,p_WS_W_y,p_WS_W_z,q_WS_x,q_WS_y,q_WS_z,q_WS_w", (NS, XYZ, Q)),
+        (MAPLAB, (NS, XYZ, Q)),
+        ("sim_time,x,y,qz,qw", (T, XY, Q[:, 2:])),
+        ("t (secs),x (metres),y (metres),yaw", (T, XY, YAW)),
+        ("", (T, XY, np.degrees(wrapped(YAW)))),
+    ],
+)
+def test_tables_of_other_loggers(saved, header, columns):
+    assert_drive(read_poses(saved(*columns, header=header)))
+
+
+def test_a_bare_theta_in_degrees_is_no_coordinate(saved):
+    assert_drive(read_poses(saved(XY, np.degrees(wrapped(YAW))), rate_hz=20, unit="m"))
+
+
+def test_with_a_rate_frame_numbers_are_not_seconds(saved):
+    matrices = np.concatenate([TURNS.as_matrix(), XYZ[:, :, None]], axis=2).reshape(-1, 12)
+    for columns in ([matrices], [XYZ, Q]):
+        assert_drive(read_poses(saved(np.arange(600), *columns, delimiter=" "), rate_hz=20))
+
+
+def test_latitude_and_longitude_in_radians(saved):
+    degrees = [47.4, 9] + XY[:, ::-1] / [111_180, 75_490]
+    poses = read_poses(saved(T, np.radians(degrees), header="t,lat [rad],lon [rad]"))
+    assert_drive(poses, yaw=False, atol=0.02)
+
+
+def test_the_dates_of_rosbag_to_csv(tmp_path):
+    times = (datetime.fromtimestamp(t, UTC).strftime("%Y/%m/%d/%H:%M:%S.%f") for t in DATES)
+    rows = "".join(f"{time},{x},{y}\n" for time, (x, y) in zip(times, XY, strict=True))
+    (tmp_path / "pose.csv").write_text("time,.pose.position.x,.pose.position.y\n" + rows)
+    assert_drive(read_poses(tmp_path / "pose.csv"), yaw=False)
+
+
+def test_rotation_matrices_are_scipys():
+    from spikeplace.io.poses.travel import matrices
+
+    quaternions = np.random.default_rng(0).normal(size=(20, 4))
+    assert matrices(quaternions) == pytest.approx(Rotation.from_quat(quaternions).as_matrix())
+    assert np.isnan(matrices(np.zeros((1, 4)))).all()
+
+
+def test_a_cars_noisy_satellite_fixes_are_metres(saved):
+    t = np.arange(600.0)
+    xy = np.cumsum(20 * np.column_stack([np.cos(np.sin(t / 13)), np.sin(np.sin(t / 13))]), axis=0)
+    xy += np.random.default_rng(0).normal(0, 2, xy.shape)
+    assert read_poses(saved(t, xy, header="t,x,y")).xy == pytest.approx(xy)
+
+
+@pytest.mark.parametrize("delimiter", [";", "\t"])
+def test_the_commas_of_a_covariance_do_not_part_the_columns(tmp_path, delimiter):
+    rows = [("t", "x", "y", "covariance"), *((t, *xy, (0.0,) * 36) for t, xy in zip(T, XY, strict=True))]
+    (tmp_path / "odom.csv").write_text("".join(delimiter.join(map(str, row)) + "\n" for row in rows))
+    assert_drive(read_poses(tmp_path / "odom.csv"), yaw=False)

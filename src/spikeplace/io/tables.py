@@ -17,10 +17,14 @@ from spikeplace.io.streams import NotEventsError
 HEAD_LINES = 200
 DELIMITERS = (";", "\t", " ", ",", "|")
 NUMBER = re.compile(r"[-+]?(\d+([.,]\d+|\.)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+LIST = re.compile(r"[(\[][^)\]]*")  # a covariance in one cell has commas, whatever parts the cells
+SLASHED_DATE = re.compile(r"^(\d{4})/(\d\d)/(\d\d)")  # the year first, so it is not ambiguous
 TIME_NAMES = ("t", "time", "timestamp", "ts", "stamp", "timestamps", "seconds", "datetime")
 SECONDS = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ns": 1e-9}
 SECONDS |= {"milliseconds": 1e-3, "microseconds": 1e-6, "nanoseconds": 1e-9, "usec": 1e-6, "msec": 1e-3}
+SECONDS |= {"secs": 1.0, "second": 1.0, "millisecond": 1e-3, "microsecond": 1e-6, "nanosecond": 1e-9}
 METRES = {"m": 1.0, "meters": 1.0, "cm": 0.01, "centimeters": 0.01, "mm": 0.001, "millimeters": 0.001}
+METRES |= {"metres": 1.0, "centimetres": 0.01, "millimetres": 0.001}
 RADIANS = {"rad": 1.0, "radians": 1.0, "deg": math.pi / 180, "degrees": math.pi / 180, "°": math.pi / 180}
 WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(
     ("", "nan", "-nan", "inf", "-inf", "na", "n/a", "#n/a", "null", "none", "-"), math.nan
@@ -37,7 +41,7 @@ class Column(NamedTuple):
 
 def find_delimiter(lines: Sequence[str]) -> str:
     """The delimiter that makes the most numbers of the first lines."""
-    head = [line[:1000] for line in lines[:HEAD_LINES]]
+    head = [LIST.sub("", line[:1000]) for line in lines[:HEAD_LINES]]
 
     def score(delimiter: str) -> tuple[int, int]:
         rows = [split(line, delimiter) for line in head]
@@ -80,14 +84,15 @@ def find_header(lines: list[str], delimiter: str, names: Names) -> tuple[int, di
     rows = [split(line, delimiter) for line in lines[:HEAD_LINES]]
     width = usual_width(rows)
     for number, line in enumerate(lines[:HEAD_LINES]):
+        if not re.search("[a-df-zA-DF-Z]", line[:4000]):  # numbers alone, in which e is no name
+            continue
         cells = _header_cells(line, delimiter)
         found = dict(name_and_column(cell, position) for position, cell in reversed(list(enumerate(cells))))
         hits = {
             role: [found[alias] for alias in aliases if alias in found] for role, aliases in names.items()
         }
-        prose = (line.startswith("#") or delimiter == " ") and (
-            len(cells) > width > 0 or "and" in cells
-        )  # which may well mention x and y
+        # A comment in words may well mention x and y.
+        prose = (line.startswith("#") or delimiter == " ") and (len(cells) > width > 0 or "and" in cells)
         if hits["x"] and hits["y"] and not prose:
             if cells.count(cells[hits["x"][0].position]) > 1:
                 raise NotEventsError(
@@ -140,10 +145,11 @@ def read_rows(
 
     Rows of empty cells stay, since each may stand for one tick of a steady rate.
     """
-    with suppress(ValueError), warnings.catch_warnings(action="ignore"):
-        plain = lines if delimiter == "," else [line.replace(",", ".") for line in lines]
-        between = delimiter.strip(" ") or None
-        return np.loadtxt(plain, delimiter=between, usecols=indices, ndmin=2, quotechar='"'), 0
+    between = delimiter.strip(" ") or None
+    with_points = (line.replace(",", ".") for line in lines)
+    for plain in [lines] if delimiter == "," else [lines, with_points]:
+        with suppress(ValueError), warnings.catch_warnings(action="ignore"):
+            return np.loadtxt(plain, delimiter=between, usecols=indices, ndmin=2, quotechar='"'), 0
     rows, skipped = [], 0
     for number, line in enumerate(lines, first_line):
         if not line.strip(" ") or (line.startswith("#") and not line.startswith("#N/A")):
@@ -171,6 +177,6 @@ def _number(cell: str) -> float | None:
     if cell.lower() in WORDS:
         return WORDS[cell.lower()]
     with suppress(ValueError):
-        moment = datetime.fromisoformat(cell)
+        moment = datetime.fromisoformat(SLASHED_DATE.sub(r"\1-\2-\3", cell))
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     return None

@@ -10,18 +10,27 @@ MATRIX_WIDTHS = (12, 13, 16)  # KITTI's 3x4, the same with a time or a number, a
 KITTI_HZ = 10.0
 MIN_DATE = 1e8
 MIN_NS_STEP = 1e6
+MIN_TURN_DEG = 80
 UNKNOWN = "has no columns named x and y, and is not TUM or KITTI text: save it as UTF-8 with the header t,x,y"
 
 
 def read_track(rows: np.ndarray, rate_hz: float | None, commas: bool = False) -> Track:
     """`commas` says that the rows come from a CSV file, as those of EuRoC and VINS do."""
-    width, whole = rows.shape[1], rows[np.isfinite(rows.sum(axis=1))]
+    track = _by_width(rows, rate_hz, commas)
+    if rate_hz and track.t is not None and _counts_frames(track.t):  # as KITTI-360's first column does
+        return track._replace(t=track.t / rate_hz, time_unit="s")
+    return track
+
+
+def _by_width(rows: np.ndarray, rate_hz: float | None, commas: bool) -> Track:
+    width, finite = rows.shape[1], np.isfinite(rows)
+    whole = rows if finite.all() else rows[finite.all(axis=1)]
     if width == 2:
         return Track(None, rows)
     if width == 3:
         return _three_columns(rows, whole, rate_hz)
-    if width == 4 and _is_time(whole[:, 0]) and _is_yaw(whole[:, 1:]):
-        return Track(rows[:, 0], rows[:, 1:3], yaw=rows[:, 3])
+    if width == 4 and _is_time(whole[:, 0]) and (radians := _yaw_unit(whole[:, 1:])):
+        return Track(rows[:, 0], rows[:, 1:3], yaw=rows[:, 3] * radians)
     if width == 7 and _are_quaternions(whole[:, 3:]):
         return Track(None, rows[:, :3], _w_last(rows[:, :3], rows[:, 3:], False))
     for first in range(1 + (width == 13)) if width in MATRIX_WIDTHS else ():
@@ -30,16 +39,20 @@ def read_track(rows: np.ndarray, rate_hz: float | None, commas: bool = False) ->
     if width >= 8 and _are_quaternions(whole[:, 4:8]):
         t = whole[:, 0]
         euroc = commas and len(t) > 1 and not (t % 1).any() and np.median(abs(np.diff(t))) >= MIN_NS_STEP
-        quaternions = _w_last(rows[:, 1:4], rows[:, 4:8], euroc)
+        quaternions = _w_last(rows[:, 1:4], rows[:, 4:8], bool(euroc))
         return Track(rows[:, 0], rows[:, 1:4], quaternions, time_unit="ns" if euroc else "")
     raise SpikeplaceError(UNKNOWN)
 
 
+def _counts_frames(t: np.ndarray) -> bool:
+    return len(t) > 1 and t[0] < MIN_DATE and not (t % 1 > 0).any() and np.median(np.diff(t)) == 1
+
+
 def _three_columns(rows: np.ndarray, whole: np.ndarray, rate_hz: float | None) -> Track:
     """Either t x y, or x y theta, or x y z."""
-    first, has_yaw = whole[:, 0], _is_yaw(whole)
+    first, radians = whole[:, 0], _yaw_unit(whole)
     # A robot that drives along x at a steady speed has a first column just like times.
-    steered = has_yaw and (whole[:, 2].std() > 0.1 or not (_is_even(first) or first[0] > MIN_DATE))
+    steered = radians and (whole[:, 2].std() * radians > 0.1 or not (_is_even(first) or first[0] > MIN_DATE))
     if _is_time(first) and not steered:
         if _has_rate(first, rate_hz) or (len(first) > 10 and _is_even(first)):
             return Track(rows[:, 0], rows[:, 1:])
@@ -47,8 +60,8 @@ def _three_columns(rows: np.ndarray, whole: np.ndarray, rate_hz: float | None) -
             "its first column rises like times, but not at the given rate:"
             " leave out --pose-rate, or add the header x,y,z"
         )
-    if has_yaw:
-        return Track(None, rows[:, :2], yaw=rows[:, 2])
+    if radians:
+        return Track(None, rows[:, :2], yaw=rows[:, 2] * radians)
     _, y, z = whole.std(axis=0) if len(whole) else np.zeros(3)
     return Track(None, rows if y < 0.1 * z else rows[:, :2])
 
@@ -73,18 +86,21 @@ def _is_even(column: np.ndarray) -> bool:
     return bool(usual > 0 and np.mean(abs(steps - usual) < 0.1 * usual) >= 0.9)
 
 
-def _is_yaw(rows: np.ndarray) -> bool:
-    """Whether the third column is the direction in which the first two move, forwards or in reverse."""
+def _yaw_unit(rows: np.ndarray) -> float | None:
+    """The radians in one unit of the third column, if the first two move that way, forwards or in reverse."""
     if len(rows) < 10:
-        return False
+        return None
     steps, middles = travel.strides(rows[:, :2])
-    ahead = (steps @ [1, 1j] * np.exp(-1j * rows[middles, 2])).real
-    return bool(abs(ahead).sum() > 0.98)
+    # Any small number, read as degrees, points along x; so degrees must turn widely to count.
+    for unit in (1.0, np.pi / 180) if np.ptp(rows[:, 2]) > MIN_TURN_DEG else (1.0,):
+        if abs((steps @ [1, 1j] * np.exp(-1j * unit * rows[middles, 2])).real).sum() > 0.98:
+            return unit
+    return None
 
 
 def _are_quaternions(columns: np.ndarray) -> bool:
     """Of unit length, or all zeros where the tracker was lost."""
-    lengths = np.linalg.norm(columns, axis=1)
+    lengths = travel.lengths(columns)
     return bool(not len(lengths) or np.mean((abs(lengths - 1) < 0.05) | (lengths == 0)) > 0.9)
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spikeplace.core.poses import Poses
+from spikeplace.io.poses.travel import lengths
 
 SPEED_ROWS = 7  # a speed counts once most of this many steps have it
 SPEED_MARGIN = 1.5
@@ -31,6 +32,10 @@ def sustained(values: np.ndarray, count: int) -> float:
     return float(np.median(np.lib.stride_tricks.sliding_window_view(values, count), axis=1).max())
 
 
+def _least_jump_m(position: np.ndarray) -> float:
+    return min(JUMP_M, JUMP_SHARE * np.ptp(position, axis=0).max())
+
+
 class _Steps:
     """The steps of a path that change its position, and by how much each is too long for its time."""
 
@@ -38,7 +43,7 @@ class _Steps:
         vectors = np.diff(position, axis=0)
         self.rows = 1 + np.flatnonzero(vectors.any(axis=1))  # where each step arrives
         self.vectors = vectors[self.rows - 1]
-        self.lengths = np.linalg.norm(self.vectors, axis=1)
+        self.lengths = lengths(self.vectors)
         period_s = np.median(np.diff(t))  # stamps that come in a burst count this much each
         last_s = np.maximum(t[self.rows] - t[self.rows - 1], period_s)
         held_s = np.maximum(np.diff(t[self.rows], prepend=t[0]), period_s)
@@ -54,7 +59,7 @@ class _Steps:
         back = np.sum(self.vectors[1:] * self.vectors[:-1], axis=1)[driving[2:-1]] < 0
         usual = np.median(speeds[driving[1:-1]]) if len(back) and back.mean() < 0.25 else 0.0
         self.noise_m = np.sort(self.lengths - usual * steps_s)[-NOISE_RANK:].min(initial=np.inf)
-        self.jump_m = max(min(JUMP_M, JUMP_SHARE * np.ptp(position, axis=0).max()), JUMP_S * usual)
+        self.jump_m = max(_least_jump_m(position), JUMP_S * usual)
         self.stale = froze & (held_s > last_s + JUMP_S) & (self.lengths > self.jump_m)
 
     def large(self) -> np.ndarray:
@@ -63,11 +68,13 @@ class _Steps:
 
 def lost(t: np.ndarray, position: np.ndarray) -> np.ndarray:
     """Which rows say nothing of where the robot was."""
-    gone = np.zeros(len(t), bool)
-    for find in (_zeros, _excursions, _idle_ends):
-        kept = np.flatnonzero(~gone)
-        if len(kept) > SPEED_ROWS and (find is _zeros or not _is_index(position)):
-            for begin, end in find(t[kept], np.asfortranarray(position[kept])):  # quick to reduce by column
+    gone, position = np.zeros(len(t), bool), np.asfortranarray(position)  # quick to reduce by column
+    for begin, end in _zeros(position) if len(t) > SPEED_ROWS else ():
+        gone[begin:end] = True
+    smooth = not gone.any() and lengths(np.diff(position, axis=0)).max(initial=0) <= _least_jump_m(position)
+    for find in () if smooth or _is_index(position) else (_excursions, _idle_ends):
+        if len(kept := np.flatnonzero(~gone)) > SPEED_ROWS:
+            for begin, end in find(t[kept], np.asfortranarray(position[kept])):
                 gone[kept[begin:end]] = True
     return gone if len(t) - gone.sum() >= 2 else np.zeros(len(t), bool)
 
@@ -101,19 +108,19 @@ def _is_index(position: np.ndarray) -> bool:
     return not position[:, 1:].any()
 
 
-def _zeros(t: np.ndarray, position: np.ndarray) -> list[tuple[int, int]]:
+def _zeros(position: np.ndarray) -> list[tuple[int, int]]:
     """Runs of zeros that the path does not go on from. Odometry does, at its start and after a reset."""
-    zero = ~position.any(axis=1)
+    zero, count = ~position.any(axis=1), len(position)
     if not zero.any() or (~zero).sum() < 2:
         return []
-    lengths = np.linalg.norm(np.diff(position[~zero], axis=0), axis=1)
-    near_m = 2 * SPEED_MARGIN * sustained(lengths[lengths > 0], SPEED_ROWS)
-    far = np.r_[np.linalg.norm(position, axis=1) > near_m, True]
+    steps_m = lengths(np.diff(position[~zero], axis=0))
+    near_m = 2 * SPEED_MARGIN * sustained(steps_m[steps_m > 0], SPEED_ROWS)
+    far = np.r_[lengths(position) > near_m, True]
     edges = np.flatnonzero(np.diff(np.r_[False, zero, False])).tolist()
     runs = list(zip(edges[::2], edges[1::2], strict=True))
     if _is_index(position):  # which may be at 0 just before it wraps backwards
-        runs = [(begin, end) for begin, end in runs if begin and end < len(t) and far[begin - 1]]
-    return [(begin, end) for begin, end in runs if far[end] and (end < len(t) or far[begin - 1])]
+        runs = [(begin, end) for begin, end in runs if begin and end < count and far[begin - 1]]
+    return [(begin, end) for begin, end in runs if far[end] and (end < count or far[begin - 1])]
 
 
 def _excursions(t: np.ndarray, position: np.ndarray) -> list[tuple[int, int]]:

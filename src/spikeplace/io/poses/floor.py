@@ -94,8 +94,10 @@ def _body(position: np.ndarray, quaternions: np.ndarray | None) -> Body | None:
     if quaternions is None or not (abs(quaternions[:, :3]) > 0).any():
         return None
     rotations = travel.matrices(quaternions)
-    known = rotations[np.isfinite(rotations[:, 0, 0])]
-    return Body(rotations, known.mean(axis=0), travel.in_body(position, quaternions)) if len(known) else None
+    if not (known := np.isfinite(rotations[:, 0, 0])).any():
+        return None
+    mean = (rotations if known.all() else rotations[known]).mean(axis=0)
+    return Body(rotations, mean, travel.in_body(position, quaternions))
 
 
 def _normal(position: np.ndarray, body: Body | None) -> np.ndarray | None:
@@ -145,12 +147,12 @@ def _likely_up(
 
 def _levelled(up: str, normal: np.ndarray | None) -> np.ndarray:
     """The floor's axes for this `up`, tilted by the least turn that lays them in the plane of the motion."""
-    from scipy.spatial.transform import Rotation
-
     axes = np.array([*FLOORS[up], UPS[up]])
     cosine = 1.0 if normal is None else normal @ axes[2]
     if normal is None or not 0.5 < abs(cosine) < np.cos(MAX_SLOPE[up[-1]]):
         return axes
+    from scipy.spatial.transform import Rotation
+
     return Rotation.align_vectors(normal * np.sign(cosine), axes[2])[0].apply(axes)
 
 

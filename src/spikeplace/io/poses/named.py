@@ -9,6 +9,7 @@ from spikeplace.core.events import POLARITY_FIELDS
 from spikeplace.io import tables
 from spikeplace.io.poses import travel
 from spikeplace.io.poses.tracks import Track
+from spikeplace.io.poses.units import DATES_S
 from spikeplace.io.tables import RADIANS, Column
 
 QUATERNION = ("qx", "qy", "qz", "qw")
@@ -22,17 +23,36 @@ POSITION_NAMES = (
     "pos{}",
     "{}_pos",
     "pose_{}",
-    "p_rs_r_{}",
+    "p_rs_r_{}",  # EuRoC
+    "p_ws_w_{}",  # OKVIS
+    "p_g_i{}",  # maplab
+    "field_{}",  # rostopic echo -p, of a Pose2D
+    "field_point_{}",
 )
-ROTATION_NAMES = ("q{}", "q_{}", "q_rs_{}", "quat_{}")
+ROTATION_NAMES = (
+    "q{}",
+    "q_{}",
+    "q_rs_{}",
+    "q_ws_{}",
+    "q_g_i{}",
+    "quat_{}",
+    "quaternion_{}",
+    "ori_{}",
+    "rot_{}",
+)
+OTHER_TIMES = ("sec", "secs", "time_stamp", "utc", "rosbagtimestamp", "ros_time", "sim_time", "elapsed_time")
+# Some tools write a time in two columns: whole seconds, and the rest in one of these units.
+REST_TICKS = {"rest_ns": 1e9, "rest_us": 1e6}
 NAMES = {
-    "t": ("headerstamp", *tables.TIME_NAMES, "sec", "secs", "time_stamp", "utc"),
-    "whole_s": ("stampsec",),
-    "rest_ns": ("stampnanosec", "nsec", "nsecs", "nanosec"),
+    "t": ("headerstamp", *tables.TIME_NAMES, *OTHER_TIMES),
+    "stamp_s": ("stampsec",),
+    "whole_s": ("sec", "secs"),
+    "rest_ns": ("stampnanosec", "nsec", "nsecs", "nanosec", "time_nsec", "time_nanosec"),
+    "rest_us": ("usec", "usecs"),
     "x": (*(name.format("x") for name in POSITION_NAMES), "easting", "east"),
     "y": (*(name.format("y") for name in POSITION_NAMES), "northing", "north"),
     "z": tuple(name.format("z") for name in POSITION_NAMES),
-    "yaw": ("yaw", "theta"),
+    "yaw": ("yaw", "theta", "field_theta"),
     "compass": ("heading", "course", "bearing"),
     "north": ("northing", "north"),
     "valid": ("xy_valid",),
@@ -41,11 +61,9 @@ NAMES = {
     **{role: tuple(name.format(role[1]) for name in ROTATION_NAMES) for role in QUATERNION},
 }
 GLOBE_NAMES = {
-    "t": NAMES["t"],
-    "whole_s": NAMES["whole_s"],
-    "rest_ns": NAMES["rest_ns"],
-    "x": ("latitude", "lat"),
-    "y": ("longitude", "lon", "lng", "long"),
+    **{role: NAMES[role] for role in ("t", "stamp_s", "whole_s", *REST_TICKS)},
+    "x": ("latitude", "lat", "gps_lat"),
+    "y": ("longitude", "lon", "lng", "long", "gps_lon"),
     "compass": (*NAMES["yaw"], *NAMES["compass"]),
 }
 # Tools that flatten a ROS message name a column by its whole path, each with its own prefix and separator.
@@ -60,10 +78,15 @@ SHORT_NAMES = [
         (r"\bfield\.[\w.]*header\.stamp\b", "headerstamp[ns]"),  # rostopic echo -p
         (PATH + r"header[./_]stamp\b", "headerstamp"),
         (PATH + r"[./](latitude|longitude|child_frame_id)\b", r"\1"),
+        # bag2csv gives each field of the message a column, and a nested field an empty one before its own.
+        (r"\b(position|translation),x,y,z\b", r"\1,position_x,position_y,position_z"),
+        (r"\b(orientation|rotation),x,y,z,w\b", r"\1,qx,qy,qz,qw"),
+        (r"\b(linear|angular),x,y,z\b", r"\1,\1_x,\1_y,\1_z"),
         *((rf"\bposition\[{n}\]", axis) for n, axis in enumerate("xyz")),  # PX4
         *((rf"\bq\[{n}\]", "q" + axis) for n, axis in enumerate("wxyz")),
     )
 ]
+GLOBE_RADIANS = "latlon in radians"
 MAX_BARE_RADIANS = 45  # seven turns
 Columns = dict[str, Column]
 
@@ -86,9 +109,13 @@ def find_columns(lines: list[str], delimiter: str) -> tuple[int, Columns]:
         raise SpikeplaceError("holds events, not poses: give the pose file here")
     if not columns:
         begin, columns = tables.find_header(head, delimiter, GLOBE_NAMES)
-        columns |= {role: Column(columns[role].position, "latlon") for role in "xy" if columns}
-    if "whole_s" in columns:  # the header's stamp, and not the time at which the message was recorded
-        columns["t"] = Column(columns.pop("whole_s").position, "s")
+        if columns:
+            unit = GLOBE_RADIANS if RADIANS.get(columns["x"].unit) == 1 else "latlon"
+            columns |= {role: Column(columns[role].position, unit) for role in "xy"}
+    # The header's stamp is preferred to the time at which the message was recorded.
+    stamp, whole = columns.pop("stamp_s", None), columns.pop("whole_s", None)
+    if seconds := stamp or (whole if columns.keys() & REST_TICKS else None):
+        columns["t"] = Column(seconds.position, "s")
     return begin, columns
 
 
@@ -103,9 +130,9 @@ def read_track(columns: Columns, values: dict[str, np.ndarray]) -> Track:
     if unit in RADIANS:
         raise SpikeplaceError(f"its x and y are in {unit}: head the columns latitude and longitude")
     position = np.stack([values[axis] for axis in axes], axis=1)
-    t, time_unit = values.get("t"), columns["t"].unit if "t" in columns else ""
-    if t is not None and "rest_ns" in values:
-        t, time_unit = t + values["rest_ns"] / 1e9, "s"
+    if unit == GLOBE_RADIANS:
+        position, unit = np.degrees(position), "latlon"
+    t, time_unit = _times(columns, values)
     track = Track(
         t, position, quaternions(values), compass=values.get("compass"), unit=unit, time_unit=time_unit
     )
@@ -121,7 +148,20 @@ def read_track(columns: Columns, values: dict[str, np.ndarray]) -> Track:
     return track._replace(yaw=_radians(values["yaw"], columns["yaw"].unit, position) if yaw is None else yaw)
 
 
+def _times(columns: Columns, values: dict[str, np.ndarray]) -> tuple[np.ndarray | None, str]:
+    """The times, and their unit where it is known. A rest is added only to whole seconds."""
+    if "t" not in values:
+        return None, ""
+    t, unit = values["t"], columns["t"].unit
+    for role, ticks in REST_TICKS.items():
+        if role in values and not (t % 1 > 0).any() and not (t > DATES_S[1]).any():
+            return t + values[role] / ticks, "s"
+    return t, unit
+
+
 def quaternions(values: dict[str, np.ndarray]) -> np.ndarray | None:
+    if values.keys() & QUATERNION == {"qz", "qw"}:  # all that a turn on the floor needs
+        values = values | dict.fromkeys(("qx", "qy"), np.zeros_like(values["qz"]))
     return np.stack([values[role] for role in QUATERNION], axis=1) if set(QUATERNION) <= set(values) else None
 
 

@@ -13,6 +13,7 @@ from spikeplace.io.formats import format_of
 from spikeplace.io.poses import arrays, faults, gnss, ros, text, units
 from spikeplace.io.poses.floor import on_the_floor
 from spikeplace.io.poses.tracks import Track
+from spikeplace.io.poses.travel import lengths
 from spikeplace.io.streams import blaming
 
 log = logging.getLogger(__name__)
@@ -87,9 +88,9 @@ def _settled(
         track = track._replace(yaw=None, compass=compass, ups=("z",), level=True)
     track = track._replace(position=units.in_metres(track, unit))
     rows = _usable(path, t, track.position)
-    gone = faults.lost(t[rows], track.position[rows])
-    rows = rows[~gone]
-    t, floor = t[rows], on_the_floor(track.rows(rows), up)
+    track = track.rows(rows)
+    gone = faults.lost(t[rows], track.position)
+    t, floor = t[rows][~gone], on_the_floor(track.rows(np.flatnonzero(~gone)) if gone.any() else track, up)
     if not (track.unit or unit):
         units.check_metres(t, floor.xy)
     if gone.any():
@@ -126,7 +127,7 @@ def _counted(track: Track, rate_hz: float | None, unit: str | None) -> np.ndarra
 
 def _usable(path: Path, t: np.ndarray, position: np.ndarray) -> np.ndarray:
     """The rows with a position and a time of their own, in the order of time."""
-    good = np.flatnonzero((abs(t) < MAX_MAGNITUDE) & (abs(position) < MAX_MAGNITUDE).all(axis=1))
+    good = np.flatnonzero((abs(t) < MAX_MAGNITUDE) & (lengths(position) < MAX_MAGNITUDE))
     rows = good[np.unique(t[good], return_index=True)[1]]
     if len(rows) < 2:
         raise SpikeplaceError(f"has {len(rows)} usable poses: give a file with at least two")
@@ -144,4 +145,4 @@ def _usable(path: Path, t: np.ndarray, position: np.ndarray) -> np.ndarray:
 
 
 def _length(position: np.ndarray) -> float:
-    return float(np.linalg.norm(np.diff(position, axis=0), axis=1).sum())
+    return float(lengths(np.diff(position, axis=0)).sum())

@@ -11,7 +11,6 @@ from spikeplace.io import tables
 from spikeplace.io.poses import bare, named, rigs
 from spikeplace.io.poses.tracks import Track
 from spikeplace.io.streams import choose, say_cut
-from spikeplace.io.tables import Column
 
 log = logging.getLogger(__name__)
 
@@ -31,11 +30,14 @@ def read_track(path: Path, lines: list[str], body: str | int | None, rate_hz: fl
         say_cut(path, "its last line is unfinished")
     head = [tables.split(line, delimiter) for line in lines[: tables.HEAD_LINES]]
 
-    def read(begin: int, columns: named.Columns, end: int | None = None) -> dict[str, np.ndarray]:
-        indices = [column.position for column in columns.values()]
+    def numbers(begin: int, indices: list[int], end: int | None = None) -> np.ndarray:
         rows, skipped = tables.read_rows(lines[begin:end], delimiter, indices, begin + 1)
         if skipped:
             log.warning("%s: skipped %d lines that are not rows of numbers", path, skipped)
+        return rows
+
+    def read(begin: int, columns: named.Columns, end: int | None = None) -> dict[str, np.ndarray]:
+        rows = numbers(begin, [column.position for column in columns.values()], end)
         return dict(zip(columns, rows.T, strict=True))
 
     for number, cells in enumerate(head):
@@ -54,8 +56,7 @@ def read_track(path: Path, lines: list[str], body: str | int | None, rate_hz: fl
     if not width or (titled and not lines[begin - 1].startswith("#")):
         raise SpikeplaceError(bare.UNKNOWN)
     width = width if width in bare.MATRIX_WIDTHS else min(width, 8)
-    values = read(begin, {str(index): Column(index) for index in range(width)})
-    return bare.read_track(np.stack(list(values.values()), axis=1), rate_hz, delimiter in ",;")
+    return bare.read_track(numbers(begin, list(range(width))), rate_hz, delimiter in ",;")
 
 
 def _is_row(cells: list[str], width: int) -> bool:

@@ -15,9 +15,7 @@ class Track(NamedTuple):
     time_unit: str = ""  # where the file says
     ups: tuple[str, ...] = ()  # the axes that this format may have pointing up, the usual one first
     level: bool = False  # the first of `ups` is up, whatever the motion suggests
-    rate_hz: float | None = (
-        None  # the format's usual rate, which serves only to describe a file without times
-    )
+    rate_hz: float | None = None  # the format's usual one, only to describe a file without times
 
     def rows(self, index: np.ndarray) -> "Track":
-        return Track._make(field[index] if isinstance(field, np.ndarray) else field for field in self)
+        return Track._make(f.take(index, axis=0) if isinstance(f, np.ndarray) else f for f in self)

@@ -7,6 +7,11 @@ MAX_STEPS = 10_000
 ALONG = 0.9  # the mean cosine between a heading and the travel, above which one follows the other
 
 
+def lengths(vectors: np.ndarray) -> np.ndarray:
+    """Of each row. For short rows this is several times quicker than `np.linalg.norm`."""
+    return np.sqrt(np.einsum("ni,ni->n", vectors, vectors))
+
+
 def strides(position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Steps [m, axes] along a path, and the row in the middle of each.
 
@@ -15,22 +20,22 @@ def strides(position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     lag = int(np.clip(len(position) // STRIDES, 1, MAX_LAG))
     starts = np.arange(0, len(position) - lag, 1 + len(position) // MAX_STEPS)
     steps = np.nan_to_num(position[starts + lag] - position[starts], posinf=0, neginf=0)
-    lengths = np.linalg.norm(steps, axis=1)
-    if lengths.any():
-        weights = np.minimum(lengths, np.quantile(lengths[lengths > 0], 0.95)) ** 2
-        steps *= (weights / weights.sum() / lengths.clip(min=1e-300))[:, None]
+    if (moved := lengths(steps)).any():
+        weights = np.minimum(moved, np.quantile(moved[moved > 0], 0.95)) ** 2
+        steps *= (weights / weights.sum() / moved.clip(min=1e-300))[:, None]
     return steps, starts + lag // 2
 
 
 def matrices(quaternions: np.ndarray) -> np.ndarray:
-    """Rotations [n, 3, 3]. They are NaN where a quaternion is missing or all zeros."""
-    from scipy.spatial.transform import Rotation
-
-    lengths = np.linalg.norm(quaternions, axis=1)
-    known, rotations = (lengths > 1e-6) & (lengths < 1e6), np.full((len(quaternions), 3, 3), np.nan)
-    if known.any():
-        rotations[known] = Rotation.from_quat(quaternions[known]).as_matrix()
-    return rotations
+    """Rotations [n, 3, 3]. They are NaN where a quaternion is missing or all zeros, which SciPy refuses."""
+    size = lengths(quaternions)
+    scale = np.sqrt(2) / np.where((size > 1e-6) & (size < 1e6), size, np.nan)
+    x, y, z, w = (part * scale for part in quaternions.T)
+    rotations = np.empty((3, 3, len(x)))
+    rotations[0] = 1 - y * y - z * z, x * y - z * w, x * z + y * w
+    rotations[1] = x * y + z * w, 1 - x * x - z * z, y * z - x * w
+    rotations[2] = x * z - y * w, y * z + x * w, 1 - x * x - y * y
+    return rotations.transpose(2, 0, 1)
 
 
 def in_body(position: np.ndarray, quaternions: np.ndarray) -> np.ndarray:

@@ -68,7 +68,10 @@ def check_metres(t: np.ndarray, xy: np.ndarray) -> None:
     speed = sustained(abs(velocity), 5)
     before, after = velocity[:-1], velocity[1:]
     driving = (abs(after) > FAST_M_S) & ((after * before.conj()).real > 0.3 * abs(after * before))
-    swerve = sustained(driving * abs((after / (before + 1e-30)).imag * before) / steps_s[1:], 3)
+    leftward = driving * (after / (before + 1e-30)).imag * abs(before) / steps_s[1:]
+    # A receiver's noise swings to one side and straight back, while a turn keeps to its side.
+    kept_up = abs(np.convolve(np.r_[0, leftward, 0, 0], np.ones(3) / 3, "valid")[: len(leftward)])
+    swerve = sustained(np.minimum(abs(leftward), kept_up), 3)
     if speed > MAX_SPEED_M_S or swerve > MAX_SWERVE_M_S2:
         raise SpikeplaceError(
             f"in metres it would {'drive' if speed > MAX_SPEED_M_S else 'turn sharply'} at {speed:.0f} m/s:"
