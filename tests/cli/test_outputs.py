@@ -136,7 +136,7 @@ def test_two_appends_at_once_keep_both_trips(run, here):
     assert run("map", "site.map", "clip.npy", "--room=first", "-o", "both.map")[0] == 0
     Path("link.map").symlink_to("both.map")
     command = [sys.executable, "-m", "spikeplace", "map", "both.map", "clip.npy", "--append"]
-    with updating(Path("both.map")):  # both have started before either may go on
+    with updating("both.map"):  # both have started before either may go on
         appends = [
             subprocess.Popen([*command, f"--room={name}", "-o", name], stderr=subprocess.PIPE, text=True)
             for name in ("both.map", "link.map")
@@ -144,3 +144,16 @@ def test_two_appends_at_once_keep_both_trips(run, here):
         assert all("waiting" in process.stderr.readline() for process in appends)
     assert all(process.communicate() and process.returncode == 0 for process in appends)
     assert {trip.room for trip in spikeplace.Site.load("both.map").trips} == {"first", "both.map", "link.map"}
+
+
+@pytest.mark.parametrize(
+    ("header", "cause"), [("t,x,y", "in metres it would drive at 400 m/s"), ("n,x,y", "has no time column")]
+)
+def test_evaluate_advises_no_option_that_odometry_does_not_get(here, header, cause):
+    t = np.arange(100) / 10
+    np.savetxt("wheels.csv", np.c_[t, 400 * t, 0 * t], delimiter=",", header=header, comments="")
+    with pytest.raises(
+        spikeplace.SpikeplaceError, match=f"wheels.csv: {cause}; .* save the odometry"
+    ) as raised:
+        spikeplace.evaluate("site.map", "clip.npy", "route.csv", odometry="wheels.csv")
+    assert "--pose-" not in str(raised.value)

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from typer import Option
+from typer import Context, Option
 
 from spikeplace.cli import options as o
 from spikeplace.core.errors import SpikeplaceError
@@ -25,6 +25,7 @@ Scene, Camera, Driving, Wheels = map(_in, ("The scene", "The camera", "The drivi
 
 @o.reads(o.POSES)
 def simulate(
+    context: Context,
     output: o.Folder,
     route: Annotated[
         Path | None, Option("--route", "--poses", help="A pose file to drive, in place of a loop.")
@@ -66,12 +67,11 @@ def simulate(
     **reading: Any,
 ) -> None:
     """Drive a simulated event camera through a generated building, and write what the robot recorded."""
-    arguments = dict(locals())
     from spikeplace import sim
     from spikeplace.mapping.inputs import poses_as_written
 
-    given = {f.name: arguments[f.name] for f in fields(sim.Conditions) if arguments[f.name] is not None}
-    conditions = sim.Conditions(**given)
+    given = {field.name: context.params[field.name] for field in fields(sim.Conditions)}
+    conditions = sim.Conditions(**{name: value for name, value in given.items() if value is not None})
     if video:
         if route or conditions != sim.Conditions(sensor=conditions.sensor, seed=seed):
             raise SpikeplaceError(f"{video}: --video takes only --sensor and --seed; leave out the rest")

@@ -61,9 +61,8 @@ def replacing(path: PathLike, kind: FileKind) -> Iterator[Path]:
             yield temporary
             with temporary.open("ab") as file:
                 os.fsync(file.fileno())  # or a power cut could leave neither the old content nor the new
-            with suppress(
-                PermissionError, AttributeError
-            ):  # only root gives files away; Windows has no chown
+            # Only root gives files away, and Windows has no chown.
+            with suppress(PermissionError, AttributeError):
                 os.chown(temporary, before.st_uid, before.st_gid)
             temporary.chmod(stat.S_IMODE(before.st_mode))
             check_output(path, kind)  # the block may have taken hours
@@ -95,11 +94,11 @@ def writing(path: PathLike) -> Iterator[None]:
 
 
 @contextmanager
-def updating(path: Path) -> Iterator[None]:
+def updating(path: PathLike) -> Iterator[None]:
     """Hold while a file is read, changed and written back. Any other process that updates it waits."""
     from filelock import FileLock, Timeout
 
-    target = _target(path)
+    target = _target(as_path(path, "a file to change"))
     lock = FileLock(target.with_name(f".{target.name}.lock"))
     try:
         lock.acquire(timeout=0)

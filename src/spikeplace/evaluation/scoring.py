@@ -23,6 +23,7 @@ from spikeplace.mapping.inputs import (
     PosesLike,
     RecordingLike,
     one_or_many,
+    open_odometry_beside_poses,
     open_poses,
     open_recording,
 )
@@ -77,7 +78,7 @@ def score(
     rooms = [choose_room(loaded, room, name) for loaded, name in zip(sites, names, strict=True)]
     recordings = [_open(recording, loaded, options) for loaded in sites]
     truths = [open_poses(poses, opened, **options) for opened in recordings]
-    wheels = None if odometry is None else open_poses(odometry, recordings[0], odometry=True)
+    wheels = None if odometry is None else open_odometry_beside_poses(odometry, recordings[0])
     tolerance = tolerance or default_tolerance(sites[0])
 
     trial = Trial(replay(sites[0], recordings[0], matcher, sequence, wheels), truths[0], tolerance, rooms[0])

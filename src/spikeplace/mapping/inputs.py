@@ -1,6 +1,7 @@
 """Opening what users give: recordings, and their poses on the same clock."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence, Set, ValuesView
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -25,6 +26,8 @@ from spikeplace.mapping.turning import upright
 
 RecordingLike = PathLike | Recording
 PosesLike = PathLike | Poses | np.ndarray | Mapping[str, Any]
+
+ADVICE_OF_AN_OPTION = re.compile(r"[:;] [^:;]* --[a-z][^:;]*$")  # the last clause of a message
 
 
 class Options(TypedDict, total=False):
@@ -105,6 +108,19 @@ def open_poses(
         _check_one_frame(poses, offset_s, recording)
     shifted = poses.shifted(offset_s)
     return shifted if odometry and poses.up_source == "planar" else upright(shifted, recording)
+
+
+def open_odometry_beside_poses(source: PosesLike, recording: Recording) -> Poses:
+    """Where true poses are given too, the options for reading are theirs, so no refusal may advise one."""
+    try:
+        return open_poses(source, recording, odometry=True)
+    except SpikeplaceError as error:
+        if not (advised := ADVICE_OF_AN_OPTION.search(str(error))):
+            raise
+        raise SpikeplaceError(
+            f"{str(error)[: advised.start()]}; the options apply only to --poses here, so save the odometry"
+            " as CSV with the header `t [s],x [m],y [m],yaw [rad]`, on the recording's clock"
+        ) from error
 
 
 def _check_one_frame(poses: Poses, offset_s: float, recording: Recording) -> None:
