@@ -5,7 +5,18 @@ import importlib
 import logging
 import os
 
-PARTS = ("encoders", "training", "pipeline", "scale", "commands", "readers", "accuracy", "pose", "driving")
+PARTS = (
+    "encoders",
+    "training",
+    "pipeline",
+    "scale",
+    "commands",
+    "readers",
+    "accuracy",
+    "pose",
+    "loops",
+    "driving",
+)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -40,6 +40,11 @@ TRIPS = {  # the route, how many seconds of it, and the conditions
         for room in SMALL_ROOMS
         for lap in ("first-", "")
     },
+    "first-eight": (None, None, {"room": "eight"}),
+    "eight": (None, None, {"room": "eight", "laps": 1}),
+    "overlap": (None, None, {"laps": 1.05}),
+    "lap": (None, None, {"laps": 1}),
+    "ten-laps": (None, None, {"laps": 10}),
 }
 
 

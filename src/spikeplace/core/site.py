@@ -99,6 +99,11 @@ class Index(NamedTuple):
     def bytes_per_place(self) -> int:
         return self.codes.shape[1] + self.scales.itemsize + self.lengths.itemsize
 
+    def take(self, places: np.ndarray) -> "Index":
+        return self._replace(
+            codes=self.codes[places], scales=self.scales[places], lengths=self.lengths[places]
+        )
+
 
 @dataclass(frozen=True)
 class SiteData:

@@ -9,7 +9,7 @@ import numpy as np
 
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.geometry import Geometry
-from spikeplace.core.site import Index, NamedPlace, Places, SiteData
+from spikeplace.core.site import NamedPlace, Places, SiteData
 from spikeplace.runtime.line.line import ALIGNED, lane_m
 from spikeplace.runtime.places import route
 
@@ -109,17 +109,14 @@ def without_trips(site: SiteData, numbers: list[int]) -> SiteData:
     )
     places = places._replace(links=route.link(places, route.rooms(places, trips)))
 
-    def thinned(index: Index) -> Index:
-        return index._replace(codes=index.codes[kept], scales=index.scales[kept], lengths=index.lengths[kept])
-
     geometry = site.geometry and _handed_over(site, site.geometry, kept)
     new = replace(
         site,
         trips=trips,
         places=places,
-        index=thinned(site.index),
-        counts_index=thinned(site.counts_index),
-        edges_index=site.edges_index and thinned(site.edges_index),
+        index=site.index.take(kept),
+        counts_index=site.counts_index.take(kept),
+        edges_index=site.edges_index and site.edges_index.take(kept),
         geometry=geometry,
         places_only="its landmarks went with a dropped trip"
         if site.geometry and not geometry

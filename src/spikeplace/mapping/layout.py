@@ -11,7 +11,7 @@ from spikeplace.core.poses import wrapped
 from spikeplace.core.settings import Binning
 from spikeplace.core.site import SiteData
 from spikeplace.mapping.agreement import check_trips
-from spikeplace.mapping.geometry.build import MAX_LAG_S, NoGeometryError
+from spikeplace.mapping.geometry.build import DISAGREES, MAX_LAG_S, NoGeometryError
 from spikeplace.mapping.geometry.priors import CLOCK, faults_of
 from spikeplace.mapping.geometry.steps import after, between
 from spikeplace.mapping.inputs import Trip
@@ -37,21 +37,22 @@ def lay_out(trips: Sequence[Trip], binning: Binning, site: SiteData | None = Non
     try:
         _check_possible(samples, site)
         _solve(samples, site)
-    except NoGeometryError as cause:
+    except (NoGeometryError, np.linalg.LinAlgError) as error:
+        cause = str(error) if isinstance(error, NoGeometryError) else DISAGREES
         if first.poses and first.drifts:
             raise SpikeplaceError(
                 f"{first.poses.source}: its drift cannot be taken out of a map, as {cause};"
                 " to map it as it is, give it as --poses"
-            ) from cause
+            ) from error
         if first.poses is None and site and site.metric:
             raise SpikeplaceError(
                 f"{first.recording.path}: cannot be placed on the map, as {cause}; give its --poses"
-            ) from cause
+            ) from error
         if site is None:
             log.info("this map recognises places only, and measures no pose: %s", cause)
         elif site.geometry:
             log.warning("the new trips get no landmarks, so no pose is measured along them: %s", cause)
-        samples.places_only = str(cause)
+        samples.places_only = cause
         if first.poses is None:
             fold(samples, site)
     return samples

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.ndimage import binary_dilation, binary_opening
 from scipy.spatial import KDTree
 
-from spikeplace.core.site import Index, Places, SiteData
+from spikeplace.core.site import Places, SiteData
 from spikeplace.runtime.places import route
 
 # A place repeats an old one that is within so many steps, or keyframe spacings, and is turned by less.
@@ -16,7 +16,7 @@ SAME_STEPS, SAME_TURN = 1.5, np.radians(10)  # along the route: a sample this ne
 
 
 def refreshed(site: SiteData, first: int, recognised: np.ndarray) -> SiteData:
-    """Of a map whose places from `first` on are new. The result's places are not yet linked.
+    """Of a map whose places from `first` on are new. The result's places must be linked again.
 
     New places that repeat old ones are dropped, and hand their codes to those. So the old routes stay whole
     and where they were. Only places that are `recognised` [new places] can repeat anything.
@@ -36,35 +36,22 @@ def refreshed(site: SiteData, first: int, recognised: np.ndarray) -> SiteData:
     source = chosen.copy()
     turn = facing[new] / facing[nearest]
     along_m = ((places.xy[new] - places.xy[nearest]) @ [1, 1j] / facing[nearest]).real
-    same = (
-        ~kept
-        & (distance < 1)
-        & (np.abs(along_m) < SAME_STEPS * step_m)
-        & (np.abs(np.angle(turn)) < SAME_TURN)
-    )
+    same = ~kept & (distance < 1) & (np.abs(along_m) < SAME_STEPS * step_m)
+    same &= np.abs(np.angle(turn)) < SAME_TURN
     source[nearest[same]] = new[same]
 
-    def taken(index: Index) -> Index:
-        return index._replace(
-            codes=index.codes[source], scales=index.scales[source], lengths=index.lengths[source]
-        )
-
-    starts = np.r_[False, (np.diff(chosen) > 1) | (np.diff(places.stretch[chosen]) > 0)]
-    left = Places._make(
-        [*(part[chosen] for part in places[:4]), np.cumsum(starts, dtype=np.int32), places.links[:0]]
+    stretch = np.cumsum(
+        np.r_[0, (np.diff(chosen) > 1) | (np.diff(places.stretch[chosen]) > 0)], dtype=np.int32
     )
     if geometry := site.geometry:
-        number = np.r_[np.arange(first), np.where(kept, first + np.cumsum(kept) - 1, nearest)].astype(
-            np.int32
-        )
-        geometry = geometry._replace(
-            keyframes=geometry.keyframes._replace(place=number[geometry.keyframes.place])
-        )
+        number = np.r_[np.arange(first), np.where(kept, first + np.cumsum(kept) - 1, nearest)]
+        keyframes = geometry.keyframes._replace(place=number[geometry.keyframes.place].astype(np.int32))
+        geometry = geometry._replace(keyframes=keyframes)
     return replace(
         site,
-        places=left,
-        index=taken(site.index),
-        counts_index=taken(site.counts_index),
-        edges_index=site.edges_index and taken(site.edges_index),
+        places=Places._make(part[chosen] for part in places)._replace(stretch=stretch),
+        index=site.index.take(source),
+        counts_index=site.counts_index.take(source),
+        edges_index=site.edges_index and site.edges_index.take(source),
         geometry=geometry,
     )

@@ -1,11 +1,13 @@
 """Judging given poses by the camera: exact ones stay, noisy ones are refined, and drifting ones refused."""
 
 import logging
+from contextlib import suppress
 
 import numpy as np
 
 from spikeplace.io.poses.faults import GLOBE_M
 from spikeplace.mapping.agreement import GNSS_M
+from spikeplace.mapping.geometry.build import NoGeometryError
 from spikeplace.mapping.geometry.camera import Rig, readjusted
 from spikeplace.mapping.geometry.priors import CLOCK, faults_of
 from spikeplace.mapping.geometry.steps import after
@@ -31,8 +33,10 @@ def by_poses(views: Views) -> Solved:
     spacing_m, given = views.spacing_m(rig), _given(views, rig)
     on_globe = np.abs(given[:, :2]).max() > GLOBE_M
     far_m = GNSS_M if on_globe else FAR_MISS * spacing_m
-    own, others = [], []
-    for revisit in views.revisits(rig):
+    found, own, others = [], [], []
+    with suppress(NoGeometryError):  # the finished landmarks are sharper, and may still do
+        found = views.revisits(rig)
+    for revisit in found:
         if revisit.earlier[0] != MAP and views.trip[revisit.earlier[0]] == views.trip[revisit.later[0]]:
             own.append(revisit)
         elif revisit.miss_m(given) < (far_m if revisit.evidence > JOINING_EVIDENCE else spacing_m / 2):

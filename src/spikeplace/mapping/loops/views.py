@@ -8,7 +8,7 @@ from spikeplace.core.presets import COUNTS
 from spikeplace.core.site import Index, SiteData
 from spikeplace.mapping.build import UNCALIBRATED
 from spikeplace.mapping.geometry import keyframes
-from spikeplace.mapping.geometry.build import DISAGREES, TOO_FEW, EdgeImages, NoGeometryError, build_geometry
+from spikeplace.mapping.geometry.build import TOO_FEW, EdgeImages, NoGeometryError, build_geometry
 from spikeplace.mapping.geometry.camera import Rig, calibrate
 from spikeplace.mapping.geometry.priors import PoseTable, fixed
 from spikeplace.mapping.geometry.steps import length
@@ -64,10 +64,7 @@ class Views:
         if like and lens and not first.poses:
             poses, mount = fixed(from_tracks(self._tracks, lens, pool, self._moving_s, like)), like.mount
         moving_s = self._moving_s if as_odometry else None
-        try:
-            return calibrate(self._tracks, poses, self.trip, samples.sensor, pool, lens, moving_s, mount)
-        except np.linalg.LinAlgError as error:
-            raise NoGeometryError(DISAGREES) from error
+        return calibrate(self._tracks, poses, self.trip, samples.sensor, pool, lens, moving_s, mount)
 
     def geometry(self, rig: Rig) -> Geometry:
         if not rig.lens_known and np.median(rig.bundle.points[:, 4]) < keyframes.MAX_MISFIT:
