@@ -119,8 +119,15 @@ def test_noisy_poses_are_refined_and_the_map_owns_up_to_the_rest(model, trips, t
     left_m, given_m = (np.sqrt(np.mean(e**2) / 2) for e in (errors_m(refined, true), np.hypot(*noise.T)))
     assert left_m < 0.7 * given_m
     assert left_m / 2 < refined.geometry.fit.frame_m < given_m
-    fix = next(fix for fix in refined.localize(trips["second"].events) if fix.status == "known")
-    assert min(fix.var_x, fix.var_y) > refined.geometry.fit.frame_m**2
+
+
+def test_doubt_about_the_frame_widens_fixes_and_leaves_them_known(model, trips):
+    geometry = model.geometry._replace(fit=model.geometry.fit._replace(frame_m=0.3))
+    fixes = [
+        f for f in replace(model, geometry=geometry).localize(trips["second"].events) if f.status == "known"
+    ]
+    assert len(fixes) > 120
+    assert np.median([(fix.var_x, fix.var_y) for fix in fixes]) == pytest.approx(0.3**2, rel=0.05)
 
 
 def test_exact_poses_stay_but_for_their_clock(model, trips, truth):

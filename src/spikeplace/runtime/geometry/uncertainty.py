@@ -51,7 +51,7 @@ class Uncertainty:
         lag_s = TIMING_S * min(max(noise / fit.noise, 1.0), 2.0) ** 2
         late = lag_s * np.array([velocity.real, velocity.imag, rate[2]])
         apart, other = math.dist(camera[:2], geometry.keyframes.camera[keyframe, :2]) / spacing_m, self._other
-        shared_m2 = ((ASIDE * apart) ** 2 + other * OTHER_CAMERA**2) * spacing_m**2 + fit.frame_m**2
+        shared_m2 = ((ASIDE * apart) ** 2 + other * OTHER_CAMERA**2) * spacing_m**2
         shared_rad2 = (ASIDE_RAD * apart) ** 2 + other * OTHER_CAMERA_RAD**2
         own = self._spread[:3, :3] * (fit.inflation * max(found.misfit / fit.misfit, 0.5))
         self._error = own + np.outer(late, late) + np.diag([shared_m2, shared_m2, shared_rad2])
@@ -74,7 +74,7 @@ class Uncertainty:
     def covariance(self) -> np.ndarray:
         """Of the camera's x, y and yaw."""
         off_m, off_rad = self._added()
-        off_m = math.hypot(off_m, self._viewer.geometry.fit.frame_m)
+        off_m = math.hypot(off_m, self._viewer.geometry.fit.frame_m)  # which does not hinder steering
         return self._error + np.diag([off_m**2, off_m**2, min(off_rad + self._spin, ANY_HEADING) ** 2])
 
     def sharp(self, blind: bool) -> bool:
