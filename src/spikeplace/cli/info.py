@@ -59,27 +59,27 @@ def info(
         except NotEventsError:
             if poses:
                 raise
-            track = poses_as_written(file, **reading)
-            figures, route = _of_poses(track), track.xy
+            given = poses_as_written(file, **reading)
+            figures, route = _of_poses(given), given.xy
         else:
             scan = health.Scan(recording)
             figures = scan.figures()
             if poses:
-                track = poses_as_written(poses, **reading)
-                figures |= {"poses": len(track.t), "path_length_m": track.path_length_m}
-                figures |= _of_faults(track) | {"clock_offset_s": None}
+                given = poses_as_written(poses, **reading)
+                figures |= {"poses": len(given.t), "path_length_m": given.path_length_m}
+                figures |= _of_faults(given) | {"clock_offset_s": None}
                 try:
-                    offset_s = clock.clock_offset(recording, track) if clock_offset is None else clock_offset
+                    offset_s = clock.clock_offset(recording, given) if clock_offset is None else clock_offset
                 except SpikeplaceError as error:
                     refusal = error  # the other figures help to find the cause, so they are still shown
                 else:
-                    track = track.shifted(offset_s)
+                    given = given.shifted(offset_s)
                     with suppress(SpikeplaceError):  # `up_source` stays "guess"
-                        track = upright(track, recording)
-                    covered = float(track.covers(scan.t).mean()) if len(scan.t) else 0.0
+                        given = upright(given, recording)
+                    covered = float(given.covers(scan.t).mean()) if len(scan.t) else 0.0
                     figures |= {"clock_offset_s": offset_s, "share_with_poses": covered}
-                figures |= _of_floor(track)
-                route = track.xy
+                figures |= _of_floor(given)
+                route = given.xy
     if picture:
         health.draw(picture, scan, route)
     print(json.dumps(figures, indent=2) if as_json else _as_text(figures))

@@ -66,39 +66,39 @@ def open_arrays(
         single = [name for name, array in arrays.items() if _are_rows(array)]
         alone = sum(math.prod(array.shape) > 2 for array in arrays.values()) <= 1  # but for notes of its size
         single = [name for name in single if "event" in name.lower() or alone]
-    if not (places := [*columns, *single]):
+    if not (found := [*columns, *single]):
         held = ", ".join(_described(name, array) for name, array in list(arrays.items())[:5]) or "nothing"
         raise NotEventsError(
             f"holds {held}: save events as t, x, y and p in columns or a structured array, or as [events, 4]"
         )
-    place = places[choose(places, camera, "cameras", "--camera")]
-    for name in columns.get(place, [place]):
+    where = found[choose(found, camera, "cameras", "--camera")]
+    for name in columns.get(where, [where]):
         if arrays[name].unreadable:
             raise SpikeplaceError(arrays[name].unreadable)
-    if place in columns:
-        roles = fields.by_name(map(posixpath.basename, columns[place])) or {}
-        names = [columns[place][roles[role].position] for role in "txyp"]
+    if where in columns:
+        roles = fields.by_name(map(posixpath.basename, columns[where])) or {}
+        names = [columns[where][roles[role].position] for role in "txyp"]
         packets = _of_columns([arrays[name] for name in names])
         t_name, t_dtype = names[0], arrays[names[0]].dtype
     else:
-        array, t_name = arrays[place], place
+        array, t_name = arrays[where], where
         roles = fields.by_name(array.dtype.names or ()) or fields.by_value(_head(array))
         packets = _of_one(array, roles)
         t_dtype = array.dtype[roles["t"].position] if array.dtype.names else array.dtype
     unit = notes(f"{t_name}/units") or notes(f"{t_name}/unit") or roles["t"].unit
-    unit = unit or _nearest(notes, place, *UNIT_KEYS)
-    offset = _nearest(notes, place, "t_offset")
+    unit = unit or _nearest(notes, where, *UNIT_KEYS)
+    offset = _nearest(notes, where, "t_offset")
     if offset is not None and not unit and t_dtype.kind == "f" and _has_fractions(next(packets(), None)):
         raise SpikeplaceError(
             "has a t_offset, but its times are not whole microseconds: give t a `units` attribute,"
             " or add the offset to t and remove it"
         )
-    if t_dtype.kind in "mM" or (not unit and (offset is not None or place == "/CD/events")):
+    if t_dtype.kind in "mM" or (not unit and (offset is not None or where == "/CD/events")):
         unit = "us"  # dates are converted as they are read, and DSEC and Metavision fix their unit
     tick_us = times.tick_us_of(str(unit)) if unit else None
     if offset is not None:
         packets = partial(_shifted, packets, round(offset * (tick_us or 1)))
-    return Stream(packets, _sensor(arrays, notes, place), tick_us=tick_us)
+    return Stream(packets, _sensor(arrays, notes, where), tick_us=tick_us)
 
 
 def _has_fractions(packet: RawEvents | None) -> bool:
@@ -162,21 +162,21 @@ def _undated(t: np.ndarray) -> np.ndarray:
     return t.astype(f"{t.dtype.kind}8[us]").view(np.int64) if t.dtype.kind in "mM" else t
 
 
-def _nearest(notes: Notes, place: str, *keys: str) -> Any:
+def _nearest(notes: Notes, where: str, *keys: str) -> Any:
     """The first of these notes on the events' own group, or else on one above it."""
     paths = (
-        str(group / key) for group in [PurePosixPath(place), *PurePosixPath(place).parents] for key in keys
+        str(group / key) for group in [PurePosixPath(where), *PurePosixPath(where).parents] for key in keys
     )
     return next((value for value in map(notes, paths) if value is not None), None)
 
 
-def _sensor(arrays: Mapping[str, Array], notes: Notes, place: str) -> Sensor | None:
-    width, height = (_nearest(notes, place, side) for side in ("width", "height"))
+def _sensor(arrays: Mapping[str, Array], notes: Notes, where: str) -> Sensor | None:
+    width, height = (_nearest(notes, where, side) for side in ("width", "height"))
     if width and height:
         return Sensor.parse((int(width), int(height)))
-    if geometry := _nearest(notes, place, "geometry"):  # Metavision
+    if geometry := _nearest(notes, where, "geometry"):  # Metavision
         return Sensor.parse(geometry)
-    pictures = arrays.get(posixpath.join(posixpath.dirname(place), "image_raw"))  # MVSEC
+    pictures = arrays.get(posixpath.join(posixpath.dirname(where), "image_raw"))  # MVSEC
     shape = pictures.shape if pictures else ()
     return Sensor.parse((shape[2], shape[1])) if len(shape) >= 3 else None
 

@@ -7,18 +7,18 @@ import numpy as np
 
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.io.poses import bare, named
-from spikeplace.io.poses.tracks import Track
+from spikeplace.io.poses.raw import RawPoses
 
 WANTED = "give a path, a table with the columns t, x and y, or an array with such rows"
 
 
-def read_track(table: Any, rate_hz: float | None) -> Track:
+def read_raw(table: Any, rate_hz: float | None) -> RawPoses:
     names = getattr(getattr(table, "dtype", None), "names", None)
     if names is None and (isinstance(table, Mapping) or hasattr(table, "columns")):
         names = list(getattr(table, "column_names", getattr(table, "columns", table)))
     if not names or not all(isinstance(name, str) for name in names):
         rows = _numbers(table, 2, f"a {type(table).__name__}")
-        return bare.read_track(rows, rate_hz)
+        return bare.read_raw(rows, rate_hz)
     _, columns = named.find_columns([",".join(name.replace(",", " ") for name in names)], ",")
     if not columns:
         raise SpikeplaceError(f"has no columns named x and y: {WANTED}")
@@ -30,7 +30,7 @@ def read_track(table: Any, rate_hz: float | None) -> Track:
             columns[role] = column._replace(unit="s")
     if len(set(map(len, values.values()))) > 1:
         raise SpikeplaceError("its columns differ in length: give each a value for every pose")
-    return named.read_track(columns, values)
+    return named.read_raw(columns, values)
 
 
 def _numbers(given: Any, dimensions: int, what: str) -> np.ndarray:

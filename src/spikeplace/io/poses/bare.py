@@ -4,7 +4,7 @@ import numpy as np
 
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.io.poses import travel
-from spikeplace.io.poses.tracks import Track
+from spikeplace.io.poses.raw import RawPoses
 
 MATRIX_WIDTHS = (12, 13, 16)  # KITTI's 3x4, the same with a time or a number, and 4x4
 KITTI_HZ = 10.0
@@ -14,33 +14,33 @@ MIN_TURN_DEG = 80
 UNKNOWN = "has no columns named x and y, and is not TUM or KITTI text: save it as UTF-8 with the header t,x,y"
 
 
-def read_track(rows: np.ndarray, rate_hz: float | None, commas: bool = False) -> Track:
+def read_raw(rows: np.ndarray, rate_hz: float | None, commas: bool = False) -> RawPoses:
     """`commas` says that the rows come from a CSV file, as those of EuRoC and VINS do."""
-    track = _by_width(rows, rate_hz, commas)
-    if rate_hz and track.t is not None and _counts_frames(track.t):  # as KITTI-360's first column does
-        return track._replace(t=track.t / rate_hz, time_unit="s")
-    return track
+    raw = _by_width(rows, rate_hz, commas)
+    if rate_hz and raw.t is not None and _counts_frames(raw.t):  # as KITTI-360's first column does
+        return raw._replace(t=raw.t / rate_hz, time_unit="s")
+    return raw
 
 
-def _by_width(rows: np.ndarray, rate_hz: float | None, commas: bool) -> Track:
+def _by_width(rows: np.ndarray, rate_hz: float | None, commas: bool) -> RawPoses:
     width, finite = rows.shape[1], np.isfinite(rows)
     whole = rows if finite.all() else rows[finite.all(axis=1)]
     if width == 2:
-        return Track(None, rows)
+        return RawPoses(None, rows)
     if width == 3:
         return _three_columns(rows, whole, rate_hz)
     if width == 4 and _is_time(whole[:, 0]) and (radians := _yaw_unit(whole[:, 1:])):
-        return Track(rows[:, 0], rows[:, 1:3], yaw=rows[:, 3] * radians)
+        return RawPoses(rows[:, 0], rows[:, 1:3], yaw=rows[:, 3] * radians)
     if width == 7 and _are_quaternions(whole[:, 3:]):
-        return Track(None, rows[:, :3], _w_last(rows[:, :3], rows[:, 3:], False))
+        return RawPoses(None, rows[:, :3], _w_last(rows[:, :3], rows[:, 3:], False))
     for first in range(1 + (width == 13)) if width in MATRIX_WIDTHS else ():
-        if (track := _kitti(rows[:, first : first + 12])) is not None:
-            return track._replace(t=rows[:, 0]) if first else track
+        if (raw := _kitti(rows[:, first : first + 12])) is not None:
+            return raw._replace(t=rows[:, 0]) if first else raw
     if width >= 8 and _are_quaternions(whole[:, 4:8]):
         t = whole[:, 0]
         euroc = commas and len(t) > 1 and not (t % 1).any() and np.median(abs(np.diff(t))) >= MIN_NS_STEP
         quaternions = _w_last(rows[:, 1:4], rows[:, 4:8], bool(euroc))
-        return Track(rows[:, 0], rows[:, 1:4], quaternions, time_unit="ns" if euroc else "")
+        return RawPoses(rows[:, 0], rows[:, 1:4], quaternions, time_unit="ns" if euroc else "")
     raise SpikeplaceError(UNKNOWN)
 
 
@@ -48,22 +48,22 @@ def _counts_frames(t: np.ndarray) -> bool:
     return len(t) > 1 and t[0] < MIN_DATE and not (t % 1 > 0).any() and np.median(np.diff(t)) == 1
 
 
-def _three_columns(rows: np.ndarray, whole: np.ndarray, rate_hz: float | None) -> Track:
+def _three_columns(rows: np.ndarray, whole: np.ndarray, rate_hz: float | None) -> RawPoses:
     """Either t x y, or x y theta, or x y z."""
     first, radians = whole[:, 0], _yaw_unit(whole)
     # A robot that drives along x at a steady speed has a first column just like times.
     steered = radians and (whole[:, 2].std() * radians > 0.1 or not (_is_even(first) or first[0] > MIN_DATE))
     if _is_time(first) and not steered:
         if _has_rate(first, rate_hz) or (len(first) > 10 and _is_even(first)):
-            return Track(rows[:, 0], rows[:, 1:])
+            return RawPoses(rows[:, 0], rows[:, 1:])
         raise SpikeplaceError(
             "its first column rises like times, but not at the given rate:"
             " leave out --pose-rate, or add the header x,y,z"
         )
     if radians:
-        return Track(None, rows[:, :2], yaw=rows[:, 2] * radians)
+        return RawPoses(None, rows[:, :2], yaw=rows[:, 2] * radians)
     _, y, z = whole.std(axis=0) if len(whole) else np.zeros(3)
-    return Track(None, rows if y < 0.1 * z else rows[:, :2])
+    return RawPoses(None, rows if y < 0.1 * z else rows[:, :2])
 
 
 def _is_time(column: np.ndarray) -> bool:
@@ -112,7 +112,7 @@ def _w_last(position: np.ndarray, quaternions: np.ndarray, w_first: bool) -> np.
     return other if steadiness[1] > max(travel.ALONG, steadiness[0] + 0.1) else usual
 
 
-def _kitti(rows: np.ndarray) -> Track | None:
+def _kitti(rows: np.ndarray) -> RawPoses | None:
     from scipy.spatial.transform import Rotation
 
     matrices = rows.reshape(-1, 3, 4)
@@ -123,4 +123,4 @@ def _kitti(rows: np.ndarray) -> Track | None:
         return None
     quaternions = np.zeros((len(rows), 4))
     quaternions[proper] = Rotation.from_matrix(rotations[proper]).as_quat()
-    return Track(None, matrices[:, :, 3], quaternions, rate_hz=KITTI_HZ)
+    return RawPoses(None, matrices[:, :, 3], quaternions, rate_hz=KITTI_HZ)

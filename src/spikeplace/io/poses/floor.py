@@ -13,7 +13,7 @@ import numpy as np
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.poses import Poses, UpSource, wrapped
 from spikeplace.io.poses import travel
-from spikeplace.io.poses.tracks import Track
+from spikeplace.io.poses.raw import RawPoses
 
 X, Y, Z = np.eye(3)
 # For each axis that may point up: where the map's x and y then point. Seen from above, none is mirrored.
@@ -46,29 +46,29 @@ class Body(NamedTuple):
     direction: np.ndarray  # [3] of travel, in its own axes
 
 
-def on_the_floor(track: Track, up: str | None) -> Floor:
-    """The planar poses of a track in metres. `up` is the user's word for the axis that points up."""
+def on_the_floor(raw: RawPoses, up: str | None) -> Floor:
+    """The planar poses, from raw ones in metres. `up` is the user's word for the axis that points up."""
     if up is not None and (up := str(up).lower().removeprefix("+")) not in UPS:
         raise SpikeplaceError(f"--up {up} is not an axis: give one of {', '.join(UPS)}")
-    flat = track.position.shape[1] == 2
+    flat = raw.position.shape[1] == 2
     if flat and up not in (None, "z", "-z"):
         raise SpikeplaceError(
             f"has only x and y, so --up {up} cannot hold: give z or -z, or add the column z"
         )
-    position = np.asfortranarray(np.pad(track.position, [(0, 0), (0, int(flat))]))
-    body = _body(position, track.quaternions)
-    normal = None if flat or track.level else _normal(position, body)
+    position = np.asfortranarray(np.pad(raw.position, [(0, 0), (0, int(flat))]))
+    body = _body(position, raw.quaternions)
+    normal = None if flat or raw.level else _normal(position, body)
     source: UpSource = "stated"
     if up is None:
-        up, source = (track.ups or ("z",))[0], "stated" if track.level else "planar"
-        if not flat and not track.level:
-            up, source = _likely_up(position, body, normal, track.ups)
+        up, source = (raw.ups or ("z",))[0], "stated" if raw.level else "planar"
+        if not flat and not raw.level:
+            up, source = _likely_up(position, body, normal, raw.ups)
 
-    if normal is None and up[-1] == "y" and up not in track.ups:
+    if normal is None and up[-1] == "y" and up not in raw.ups:
         normal = _above_line(position)
     axes = _levelled(up, normal)  # rows: the map's x, y and up, in the file's axes
     xy, height = np.hsplit(position @ axes.T, [2])
-    yaw, compass = track.yaw, track.compass
+    yaw, compass = raw.yaw, raw.compass
     if yaw is not None and up != "z":
         yaw, compass = (np.pi / 2 - yaw, None) if up == "-z" else (None, yaw)
     if yaw is None and body is not None:

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from spikeplace.core.errors import SpikeplaceError, import_extra
-from spikeplace.io.poses.tracks import Track
+from spikeplace.io.poses.raw import RawPoses
 from spikeplace.io.streams import salvaged
 from spikeplace.io.tables import HEAD_LINES
 
@@ -27,7 +27,7 @@ def is_nmea(lines: list[str]) -> bool:
     return any(FIX.search(line) for line in lines[:HEAD_LINES])
 
 
-def read_nmea(path: Path, lines: list[str]) -> Track:
+def read_nmea(path: Path, lines: list[str]) -> RawPoses:
     """From RMC sentences, which have a date; without them, from GGA, in seconds since midnight UTC."""
     pynmea2 = import_extra("pynmea2", "formats", "reading NMEA")
     fixes: dict[str, list[tuple[float, float, float]]] = {"RMC": [], "GGA": []}
@@ -46,14 +46,14 @@ def read_nmea(path: Path, lines: list[str]) -> Track:
         raise SpikeplaceError("has no valid RMC or GGA fix: record where the receiver sees the sky")
     table = np.array(fixes["RMC"] or fixes["GGA"])
     t = table[:, 0] if fixes["RMC"] else np.unwrap(table[:, 0], period=DAY_S)
-    return Track(t, table[:, 1:], unit="latlon", time_unit="s")
+    return RawPoses(t, table[:, 1:], unit="latlon", time_unit="s")
 
 
 def is_gpx(lines: list[str]) -> bool:
     return lines[0].lstrip()[:1] in "<" and any(GPX.search(line[:4000]) for line in lines[:HEAD_LINES])
 
 
-def read_gpx(path: Path) -> Track:
+def read_gpx(path: Path) -> RawPoses:
     """The points of all tracks. Waypoints and planned routes are not where the receiver was."""
 
     def points() -> Iterator[tuple[float, float, float]]:
@@ -70,7 +70,7 @@ def read_gpx(path: Path) -> Track:
     if not len(table):
         raise SpikeplaceError("has no track points: export the recorded track, not a route or waypoints")
     timed = np.isfinite(table[:, 0]).any()
-    return Track(table[:, 0] if timed else None, table[:, 1:], unit="latlon", time_unit="s")
+    return RawPoses(table[:, 0] if timed else None, table[:, 1:], unit="latlon", time_unit="s")
 
 
 def projected(latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:

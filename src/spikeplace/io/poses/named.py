@@ -8,7 +8,7 @@ from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.events import POLARITY_FIELDS
 from spikeplace.io import tables
 from spikeplace.io.poses import travel
-from spikeplace.io.poses.tracks import Track
+from spikeplace.io.poses.raw import RawPoses
 from spikeplace.io.poses.units import DATES_S
 from spikeplace.io.tables import RADIANS, Column
 
@@ -119,7 +119,7 @@ def find_columns(lines: list[str], delimiter: str) -> tuple[int, Columns]:
     return begin, columns
 
 
-def read_track(columns: Columns, values: dict[str, np.ndarray]) -> Track:
+def read_raw(columns: Columns, values: dict[str, np.ndarray]) -> RawPoses:
     if "z" in values and not np.isfinite(values["z"]).any():
         del values["z"]
     axes = [axis for axis in "xyz" if axis in values]
@@ -133,19 +133,19 @@ def read_track(columns: Columns, values: dict[str, np.ndarray]) -> Track:
     if unit == GLOBE_RADIANS:
         position, unit = np.degrees(position), "latlon"
     t, time_unit = _times(columns, values)
-    track = Track(
+    raw = RawPoses(
         t, position, quaternions(values), compass=values.get("compass"), unit=unit, time_unit=time_unit
     )
     if "px4" in values:  # north, east and down, in microseconds since the autopilot started
         if "valid" in values and (valid := values["valid"] > 0).sum() > 1:
             position[~valid] = np.nan
         yaw = values.get("yaw", values.get("compass"))
-        return track._replace(yaw=yaw, unit=unit or "m", time_unit=time_unit or "us", ups=("-z",), level=True)
+        return raw._replace(yaw=yaw, unit=unit or "m", time_unit=time_unit or "us", ups=("-z",), level=True)
     if "yaw" not in values:
-        return track
+        return raw
     # Beside north and east, a yaw may well count clockwise from north.
     yaw = travel.as_yaw(position[:, :2], values["yaw"]) if "north" in values else None
-    return track._replace(yaw=_radians(values["yaw"], columns["yaw"].unit, position) if yaw is None else yaw)
+    return raw._replace(yaw=_radians(values["yaw"], columns["yaw"].unit, position) if yaw is None else yaw)
 
 
 def _times(columns: Columns, values: dict[str, np.ndarray]) -> tuple[np.ndarray | None, str]:

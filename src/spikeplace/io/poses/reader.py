@@ -12,7 +12,7 @@ from spikeplace.core.poses import Poses
 from spikeplace.io.formats import format_of
 from spikeplace.io.poses import arrays, faults, gnss, ros, text, units
 from spikeplace.io.poses.floor import on_the_floor
-from spikeplace.io.poses.tracks import Track
+from spikeplace.io.poses.raw import RawPoses
 from spikeplace.io.poses.travel import lengths
 from spikeplace.io.streams import blaming
 
@@ -49,18 +49,18 @@ def read_poses(
         ):
             raise SpikeplaceError(f"--pose-rate {rate_hz} is not a rate: give rows a second, above 0")
         if path is IN_MEMORY:
-            track = arrays.read_track(source, rate_hz)
+            raw = arrays.read_raw(source, rate_hz)
         else:
-            track = _read_track(path, body, rate_hz, odometry)
-        return _settled(path, track, rate_hz, unit, time_unit, up)
+            raw = _read_raw(path, body, rate_hz, odometry)
+        return _settled(path, raw, rate_hz, unit, time_unit, up)
 
 
-def _read_track(path: Path, body: str | int | None, rate_hz: float | None, odometry: bool) -> Track:
+def _read_raw(path: Path, body: str | int | None, rate_hz: float | None, odometry: bool) -> RawPoses:
     kind = format_of(path)
     if kind == "ros":
-        return ros.read_track(path, body, odometry)
+        return ros.read_raw(path, body, odometry)
     if kind == "npy":
-        return arrays.read_track(np.load(path, mmap_mode="r"), rate_hz)
+        return arrays.read_raw(np.load(path, mmap_mode="r"), rate_hz)
     if kind != "text":
         raise SpikeplaceError(
             "is not a pose file: give TUM text, a CSV with columns t,x,y, NMEA, GPX or a ROS bag"
@@ -72,26 +72,26 @@ def _read_track(path: Path, body: str | int | None, rate_hz: float | None, odome
         return gnss.read_gpx(path)
     if gnss.is_nmea(lines):
         return gnss.read_nmea(path, lines)
-    return text.read_track(path, lines, body, rate_hz)
+    return text.read_raw(path, lines, body, rate_hz)
 
 
 def _settled(
-    path: Path, track: Track, rate_hz: float | None, unit: str | None, time_unit: str | None, up: str | None
+    path: Path, raw: RawPoses, rate_hz: float | None, unit: str | None, time_unit: str | None, up: str | None
 ) -> Poses:
     """Seconds, metres, usable rows in strictly rising time, and then the floor."""
-    if track.t is not None:
-        t = units.in_seconds(track.t, track.time_unit, time_unit)
+    if raw.t is not None:
+        t = units.in_seconds(raw.t, raw.time_unit, time_unit)
     else:
-        t = _counted(track, rate_hz, unit)
-    if track.unit in units.DEGREES or str(unit).lower() in units.DEGREES:
-        compass = track.compass if track.yaw is None else track.yaw
-        track = track._replace(yaw=None, compass=compass, ups=("z",), level=True)
-    track = track._replace(position=units.in_metres(track, unit))
-    rows = _usable(path, t, track.position)
-    track = track.rows(rows)
-    gone = faults.lost(t[rows], track.position)
-    t, floor = t[rows][~gone], on_the_floor(track.rows(np.flatnonzero(~gone)) if gone.any() else track, up)
-    if not (track.unit or unit):
+        t = _counted(raw, rate_hz, unit)
+    if raw.unit in units.DEGREES or str(unit).lower() in units.DEGREES:
+        compass = raw.compass if raw.yaw is None else raw.yaw
+        raw = raw._replace(yaw=None, compass=compass, ups=("z",), level=True)
+    raw = raw._replace(position=units.in_metres(raw, unit))
+    rows = _usable(path, t, raw.position)
+    raw = raw.rows(rows)
+    gone = faults.lost(t[rows], raw.position)
+    t, floor = t[rows][~gone], on_the_floor(raw.rows(np.flatnonzero(~gone)) if gone.any() else raw, up)
+    if not (raw.unit or unit):
         units.check_metres(t, floor.xy)
     if gone.any():
         log.warning("%s: left out %d poses that were written while tracking was lost", path, gone.sum())
@@ -102,27 +102,27 @@ def _settled(
         t,
         floor.xy,
         yaw,
-        clocked=track.t is not None,
+        clocked=raw.t is not None,
         source=str(path),
         on_floor=floor.on_floor,
         up=floor.up,
         up_source=floor.up_source,
         lost=int(gone.sum()),
-        rate_assumed=track.t is None and rate_hz is None,
+        rate_assumed=raw.t is None and rate_hz is None,
     )
 
 
-def _counted(track: Track, rate_hz: float | None, unit: str | None) -> np.ndarray:
+def _counted(raw: RawPoses, rate_hz: float | None, unit: str | None) -> np.ndarray:
     """Times for a file that has none. Bare x and y come from motion capture, which often counts in mm."""
-    needs_unit = not (unit or track.unit) and track.yaw is None and track.quaternions is None
-    rate_hz = rate_hz or track.rate_hz
+    needs_unit = not (unit or raw.unit) and raw.yaw is None and raw.quaternions is None
+    rate_hz = rate_hz or raw.rate_hz
     if needs_unit:
         raise SpikeplaceError(
             "has no time column: give its rate and its unit, such as --pose-rate 100 --pose-unit mm"
         )
     if rate_hz is None:
         raise SpikeplaceError("has no time column: give its rows a second, such as --pose-rate 100")
-    return np.arange(len(track.position)) / rate_hz
+    return np.arange(len(raw.position)) / rate_hz
 
 
 def _usable(path: Path, t: np.ndarray, position: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.io import tables
 from spikeplace.io.poses.named import quaternions
-from spikeplace.io.poses.tracks import Track
+from spikeplace.io.poses.raw import RawPoses
 from spikeplace.io.streams import choose
 from spikeplace.io.tables import RADIANS, Column
 
@@ -18,7 +18,7 @@ Read = Callable[..., dict[str, np.ndarray]]
 """Takes the first line of data, the columns by role and perhaps the end; gives their values."""
 
 
-def vicon(lines: list[str], head: list[list[str]], at: int, body: str | int | None, read: Read) -> Track:
+def vicon(lines: list[str], head: list[list[str]], at: int, body: str | int | None, read: Read) -> RawPoses:
     """Above the header stand the rate and the bodies' names, and below it the units."""
     from scipy.spatial.transform import Rotation
 
@@ -41,10 +41,12 @@ def vicon(lines: list[str], head: list[list[str]], at: int, body: str | int | No
     rate_hz = float(head[at - 2][0].replace(",", "."))
     position = np.stack([values[name] for name in ("tx", "ty", "tz") if name in values], axis=1)
     unit = columns["tx"].unit or "mm"
-    return Track((values["frame"] - 1) / rate_hz, position, turns, unit=unit, time_unit="s", ups=("z", "y"))
+    return RawPoses(
+        (values["frame"] - 1) / rate_hz, position, turns, unit=unit, time_unit="s", ups=("z", "y")
+    )
 
 
-def motive(head: list[list[str]], at: int, body: str | int | None, read: Read) -> Track:
+def motive(head: list[list[str]], at: int, body: str | int | None, read: Read) -> RawPoses:
     """Each column has a type, a name, a quantity and an axis, in rows one above the other."""
     lower = [[cell.lower() for cell in row] for row in head[: at + 1]]
     labelled = {row[1]: number for number, row in enumerate(lower) if len(row) > 1}
@@ -64,4 +66,4 @@ def motive(head: list[list[str]], at: int, body: str | int | None, read: Read) -
     values = read(at + 1, {"t": Column(1)} | columns)
     unit = next((row[row.index("length units") + 1] for row in lower if "length units" in row[:-1]), "m")
     position = np.stack([values[axis] for axis in "xyz"], axis=1)
-    return Track(values["t"], position, quaternions(values), unit=unit, time_unit="s", ups=("y", "z"))
+    return RawPoses(values["t"], position, quaternions(values), unit=unit, time_unit="s", ups=("y", "z"))

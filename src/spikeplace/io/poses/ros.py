@@ -10,7 +10,7 @@ from spikeplace.core.errors import SpikeplaceError
 from spikeplace.io.bags import Bag, open_bag
 from spikeplace.io.messages import Message
 from spikeplace.io.poses import tf
-from spikeplace.io.poses.tracks import Track
+from spikeplace.io.poses.raw import RawPoses
 from spikeplace.io.streams import choose, salvaged
 
 log = logging.getLogger(__name__)
@@ -21,7 +21,7 @@ GNSS = "sensor_msgs/NavSatFix"
 COMMAND_TOPICS = ("goal", "initialpose", "setpoint")
 
 
-def read_track(path: Path, body: str | int | None, odometry: bool) -> Track:
+def read_raw(path: Path, body: str | int | None, odometry: bool) -> RawPoses:
     """The poses of one topic or one frame of /tf, at their headers' times."""
     bag = open_bag(path)
     poses, trees, fixes = (
@@ -43,15 +43,15 @@ def read_track(path: Path, body: str | int | None, odometry: bool) -> Track:
         log.warning("%s: using the poses of %s; --body picks another of %s", path, body, ", ".join(topics))
     names_topic = body is None or str(body).isdigit() or any(str(body).lower() in t.lower() for t in topics)
     if moving and not names_topic:
-        return _track(tf.read_table(path, bag, trees, str(body), odometry))
+        return _raw(tf.read_table(path, bag, trees, str(body), odometry))
     topic = topics[choose(topics, body, "pose topics", "--body")]
     if topic in moving:
-        return _track(tf.read_table(path, bag, trees, None, odometry))
+        return _raw(tf.read_table(path, bag, trees, None, odometry))
     table = np.array(list(salvaged(path, _rows(bag, topic))))
     if topic in fixes:
         t, latitude, longitude = table.reshape(-1, 3).T
-        return Track(t, np.column_stack([latitude, longitude]), unit="latlon", time_unit="s")
-    return _track(table.reshape(-1, 8))
+        return RawPoses(t, np.column_stack([latitude, longitude]), unit="latlon", time_unit="s")
+    return _raw(table.reshape(-1, 8))
 
 
 def _rows(bag: Bag, topic: str) -> Iterator[tuple[float, ...]]:
@@ -66,6 +66,6 @@ def _rows(bag: Bag, topic: str) -> Iterator[tuple[float, ...]]:
         yield message.stamp_us / 1e6, *message.numbers("d", 7)
 
 
-def _track(table: np.ndarray) -> Track:
+def _raw(table: np.ndarray) -> RawPoses:
     """From rows of time, position and quaternion. ROS has z up, but visual SLAM may keep its own axes."""
-    return Track(table[:, 0], table[:, 1:4], table[:, 4:], unit="m", time_unit="s", ups=("z",))
+    return RawPoses(table[:, 0], table[:, 1:4], table[:, 4:], unit="m", time_unit="s", ups=("z",))

@@ -9,7 +9,7 @@ import numpy as np
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.io import tables
 from spikeplace.io.poses import bare, named, rigs
-from spikeplace.io.poses.tracks import Track
+from spikeplace.io.poses.raw import RawPoses
 from spikeplace.io.streams import choose, say_cut
 
 log = logging.getLogger(__name__)
@@ -20,7 +20,7 @@ ROS2_ECHO_HEADER = "stamp.sec,stamp.nanosec,frame_id,{}x,y,z,qx,qy,qz,qw"
 CHILD = "child_frame_id"
 
 
-def read_track(path: Path, lines: list[str], body: str | int | None, rate_hz: float | None) -> Track:
+def read_raw(path: Path, lines: list[str], body: str | int | None, rate_hz: float | None) -> RawPoses:
     if echo := ROS2_ECHO.match(lines[0]):
         header = ROS2_ECHO_HEADER.format(f"{CHILD}," * (echo[1].count(",") - 1))
         lines = [header + ",more" * (lines[0].count(",") - header.count(",")), *lines]
@@ -49,14 +49,14 @@ def read_track(path: Path, lines: list[str], body: str | int | None, rate_hz: fl
     begin, columns = named.find_columns(lines, delimiter)
     if columns:
         lines[begin:] = _of_one_frame(lines[begin - 1], lines[begin:], delimiter, body)
-        return named.read_track(columns, read(begin, columns))
+        return named.read_raw(columns, read(begin, columns))
     width = tables.usual_width(head)
     begin = next((number for number, cells in enumerate(head) if _is_row(cells, width)), 0)
     titled = begin and len(head[begin - 1]) == width and all(head[begin - 1]) and delimiter != " "
     if not width or (titled and not lines[begin - 1].startswith("#")):
         raise SpikeplaceError(bare.UNKNOWN)
     width = width if width in bare.MATRIX_WIDTHS else min(width, 8)
-    return bare.read_track(numbers(begin, list(range(width))), rate_hz, delimiter in ",;")
+    return bare.read_raw(numbers(begin, list(range(width))), rate_hz, delimiter in ",;")
 
 
 def _is_row(cells: list[str], width: int) -> bool:

@@ -6,7 +6,7 @@ from spikeplace.core.errors import SpikeplaceError
 from spikeplace.io import tables
 from spikeplace.io.poses import gnss
 from spikeplace.io.poses.faults import sustained
-from spikeplace.io.poses.tracks import Track
+from spikeplace.io.poses.raw import RawPoses
 
 TICKS_PER_S = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 DATES_S = (1e8, 1e10)  # the years 1973 to 2286
@@ -44,15 +44,15 @@ def _time_unit(t: np.ndarray) -> str:
     )
 
 
-def in_metres(track: Track, given: str | None) -> np.ndarray:
+def in_metres(raw: RawPoses, given: str | None) -> np.ndarray:
     """The positions, which are NaN where a receiver had no fix."""
-    unit, given = track.unit, given and str(given).lower()
+    unit, given = raw.unit, given and str(given).lower()
     if unit and given and _size(unit) != _size(given):
         raise SpikeplaceError(f"says that it is in {unit}, not {given}: leave out --pose-unit")
     if (unit := unit or given or "m") in DEGREES:
-        first, second = track.position.T[:2]
+        first, second = raw.position.T[:2]
         return gnss.projected(*((first, second) if unit == "latlon" else (second, first)))
-    return track.position * tables.scale(unit, tables.METRES)
+    return raw.position * tables.scale(unit, tables.METRES)
 
 
 def _size(unit: str) -> float | str:

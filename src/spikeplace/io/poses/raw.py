@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 
-class Track(NamedTuple):
+class RawPoses(NamedTuple):
     t: np.ndarray | None  # [n], or None where the file has no times
     position: np.ndarray  # [n, 2] or [n, 3], NaN where the body was not seen
     quaternions: np.ndarray | None = None  # [n, 4] as x, y, z, w; they turn the body's axes into the world's
@@ -17,5 +17,5 @@ class Track(NamedTuple):
     level: bool = False  # the first of `ups` is up, whatever the motion suggests
     rate_hz: float | None = None  # the format's usual one, only to describe a file without times
 
-    def rows(self, index: np.ndarray) -> "Track":
-        return Track._make(f.take(index, axis=0) if isinstance(f, np.ndarray) else f for f in self)
+    def rows(self, index: np.ndarray) -> "RawPoses":
+        return RawPoses._make(f.take(index, axis=0) if isinstance(f, np.ndarray) else f for f in self)
