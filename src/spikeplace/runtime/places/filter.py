@@ -88,7 +88,7 @@ class PlaceFilter:
     def _see(self, t: float, code: Code, motion: Motion | None) -> Fix:
         """Weigh a scene. Its likeness c to the last one tells two things.
 
-            news = min(2 (1 - c / its likeness to itself) / (1 - that of neighbouring mapped places), 1)
+            news = min(2 (1 - c as a cosine) / (1 - that of neighbouring mapped places), 1)
             odds of a cut = cut x (samples not seen + [c < floor] / jolts)
 
         A view that has hardly changed is not fresh evidence, and the robot has hardly moved. One that has
@@ -98,7 +98,8 @@ class PlaceFilter:
         calibration, index = self._calibration, self._index
         view = code.columns[:, code.columns.shape[1] // 2]
         likeness = -1.0 if self._view is None else float((self._view @ code.columns).max())
-        change = max(1 - likeness / (math.sqrt(view @ view) + 1e-12), 0.0)
+        # Each shift keeps its own share of the view's length, so they are compared as unit vectors.
+        change = 1.0 if self._view is None else max(1 - float((unit(code.columns.T) @ self._view).max()), 0.0)
         news = min(2 * change / max(1 - calibration.falloff[0], 1e-6), 1.0)
         odds = calibration.priors.cut * (self._unseen + (likeness < calibration.floor) / calibration.jolts)
         shifts = self._shifts(t, motion) * (1 if motion else news)
