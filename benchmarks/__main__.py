@@ -13,6 +13,7 @@ PARTS = (
     "commands",
     "readers",
     "accuracy",
+    "recognition",
     "pose",
     "loops",
     "driving",

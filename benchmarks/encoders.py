@@ -15,13 +15,16 @@ from spikeplace.runtime.encoders import make_encoder
 from spikeplace.runtime.kernels.sparse import dense
 
 OURS, STEPWISE, ONNX = "spikeplace", "PyTorch, step by step", "ONNX Runtime"
-TORCH_PEERS = (
-    STEPWISE,
-    "PyTorch, time-batched",
-    "PyTorch, time-batched, bfloat16",
-    "snnTorch",
-    "SpikingJelly",
-)
+TORCH_PEERS = {
+    "paper": (
+        STEPWISE,
+        "PyTorch, time-batched",
+        "PyTorch, time-batched, bfloat16",
+        "snnTorch",
+        "SpikingJelly",
+    ),
+    "compact": ("PyTorch", "PyTorch, bfloat16"),
+}
 SCENES = {"usual": (0.125, 0.375, 0.625, 0.875), "sparse": (0.03, 0.05), "busy": (0.95, 0.97)}  # by events
 TOLERANCE, BFLOAT16_TOLERANCE = 0.02, 0.5  # of the latents' deviation; rounding tips some neurons
 
@@ -33,7 +36,7 @@ def runner(name: str, site: spikeplace.Site, onnx_file: Path, threads: int) -> C
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         session = onnxruntime.InferenceSession(onnx_file, options)
-        return lambda x: session.run(["latents"], {"samples": x})[0][0]
+        return lambda x: session.run(None, {"samples": x})[0][0]
 
     import torch
 
@@ -86,7 +89,7 @@ def compare(preset: str) -> dict[str, float]:
     names = [f"{k} ({np.mean([s.events for _, s in v]):,.0f} events)" for k, v in scenes.items()]
     heading(f"`{preset}` encoder, ms a sample", "", *names, "two threads", "peak MB", "difference")
     usual, expected = {}, None
-    for name in (OURS, *TORCH_PEERS, ONNX):
+    for name in (OURS, *TORCH_PEERS[preset], ONNX):
         times, latents, memory = alone(time_one, name, path, scenes, 1)
         both = alone(time_one, name, path, {"usual": scenes["usual"]}, 2)[0]["usual"]
         expected = latents if expected is None else expected
@@ -101,12 +104,10 @@ def compare(preset: str) -> dict[str, float]:
 
 def main() -> None:
     paper, compact = compare("paper"), compare("compact")
-    spiking = min(compact["snnTorch"], compact["SpikingJelly"])
     targets(
         [
             ("`paper` encoder, times step-by-step PyTorch", paper[STEPWISE], "at least", 60),
             ("`paper` encoder, times the fastest peer", min(paper.values()), "at least", 15),
             ("`compact` encoder, times ONNX Runtime", compact[ONNX], "at least", 2),
-            ("`compact` encoder, times snnTorch or SpikingJelly", spiking, "at least", 10),
         ]
     )

@@ -11,8 +11,8 @@ from spikingjelly.activation_based import functional, neuron
 from torch import Tensor
 from torch.nn.functional import max_pool2d, pad
 
-from benchmarks.stepwise import frames, read_out, stepwise, with_mean_of_one
-from spikeplace.core.settings import MEMBRANE_DECAY, SYNAPSE_DECAY, THRESHOLD
+from benchmarks.stepwise import frames, read_out, stepwise
+from spikeplace.core.settings import MEMBRANE_DECAY, SYNAPSE_DECAY
 from spikeplace.model.encoder import EncoderModule
 from spikeplace.runtime.encoders.paper_layers import filter_matrix
 
@@ -21,17 +21,11 @@ NEVER = 1e9  # a threshold that makes a neuron a plain filter
 
 
 def peer(name: str, encoder: EncoderModule) -> Peer:
-    return PEERS[name][encoder.network.neuron](encoder)
+    return PEERS[name](encoder)
 
 
 def _step_by_step(encoder: EncoderModule) -> Peer:
     return lambda samples: stepwise(encoder, samples)
-
-
-def _batched_integrate(encoder: EncoderModule) -> Peer:
-    """All steps in one convolution, channels last. This is the form that we train."""
-    encoder.convolutions.to(memory_format=torch.channels_last)
-    return lambda samples: encoder(samples)[0]
 
 
 def _batched_filtered(encoder: EncoderModule) -> Peer:
@@ -44,22 +38,6 @@ def _batched_filtered(encoder: EncoderModule) -> Peer:
             potentials = max_pool2d(convolution(filtered), 2)
             x = (potentials > 0).to(potentials.dtype).permute(0, 2, 3, 1).unflatten(0, x.shape[:2])
         return encoder.readout(matrix[-1] @ x.flatten(2))
-
-    return run
-
-
-def _snntorch_integrate(encoder: EncoderModule) -> Peer:
-    """A loop over steps, with the state passed in and out, as its tutorials have it."""
-    layers = list(zip(encoder.convolutions, encoder.norms, strict=True))
-    cells = [snntorch.Leaky(1.0, THRESHOLD, reset_mechanism="zero") for _ in layers]
-
-    def run(samples: Tensor) -> Tensor:
-        membranes, counts = [cell.reset_mem() for cell in cells], 0
-        for x in with_mean_of_one(frames(samples)):
-            for depth, (convolution, norm) in enumerate(layers):
-                x, membranes[depth] = cells[depth](norm(convolution(x)), membranes[depth])
-            counts = counts + x
-        return read_out(encoder, counts)
 
     return run
 
@@ -87,16 +65,13 @@ def _snntorch_filtered(encoder: EncoderModule) -> Peer:
     return run
 
 
-def _spikingjelly_integrate(encoder: EncoderModule) -> Peer:
-    """Layer by layer, in multi-step mode."""
-    fire = neuron.IFNode(THRESHOLD, 0.0, detach_reset=True, step_mode="m").train(encoder.training)
+def _whole_sample(encoder: EncoderModule) -> Peer:
+    """`compact`, in the form that we train. No neuron of the other libraries spikes twice in a step."""
 
     def run(samples: Tensor) -> Tensor:
-        x = with_mean_of_one(frames(samples))
-        for layer in zip(encoder.convolutions, encoder.norms, strict=True):
-            fire.reset()
-            x = fire(functional.seq_to_ann_forward(x, layer))
-        return read_out(encoder, x.sum(dim=0))
+        features, spikes = encoder(samples)
+        encoder.describe(spikes[-1])
+        return features
 
     return run
 
@@ -124,8 +99,9 @@ def _spikingjelly_filtered(encoder: EncoderModule) -> Peer:
 
 
 PEERS = {
-    "PyTorch, step by step": {"integrate": _step_by_step, "filtered": _step_by_step},
-    "PyTorch, time-batched": {"integrate": _batched_integrate, "filtered": _batched_filtered},
-    "snnTorch": {"integrate": _snntorch_integrate, "filtered": _snntorch_filtered},
-    "SpikingJelly": {"integrate": _spikingjelly_integrate, "filtered": _spikingjelly_filtered},
+    "PyTorch": _whole_sample,
+    "PyTorch, step by step": _step_by_step,
+    "PyTorch, time-batched": _batched_filtered,
+    "snnTorch": _snntorch_filtered,
+    "SpikingJelly": _spikingjelly_filtered,
 }

@@ -1,15 +1,14 @@
-"""One training step, from trained weights: the paper's beside plain BPTT, and `compact` beside its peers."""
+"""One training step of the paper's network beside plain BPTT, and what a whole `train` takes."""
 
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 import torch
-from torch import nn
 from torch.nn.functional import binary_cross_entropy_with_logits as soft_margin
 
 import spikeplace
-from benchmarks import inputs, peers
+from benchmarks import inputs
 from benchmarks.measure import alone, heading, peak_mb, row, seconds, targets
 from benchmarks.stepwise import stepwise
 from spikeplace.model.vae import Vae
@@ -18,7 +17,7 @@ from spikeplace.training.losses import Targets, guided_losses
 from spikeplace.training.objective import OBJECTIVES
 
 OURS, AUTHORS = "spikeplace", "step-by-step BPTT, as the authors do"
-PEERS = ("snnTorch", "SpikingJelly")
+RELEASED_TRAIN_S = 60  # of release 0.1.0, for the same trip on the machine of docs/speed.md
 
 
 def authors_step(
@@ -43,19 +42,6 @@ def authors_step(
     return step
 
 
-class PeerEncoder(nn.Module):
-    """A peer in place of our encoder, with the same losses, optimiser and precision around it."""
-
-    def __init__(self, encoder: nn.Module, name: str) -> None:
-        super().__init__()
-        self.encoder, self.binning, self._name = encoder, encoder.binning, name
-        self.event_frame, self._run = encoder.event_frame, peers.peer(name.split(",")[0], encoder)
-
-    def forward(self, samples: torch.Tensor) -> tuple[torch.Tensor, list]:
-        with torch.autocast("cpu", enabled="bfloat16" in self._name):
-            return self._run(samples), []
-
-
 def time_one(preset: str, name: str, samples: list[np.ndarray], threads: int) -> tuple[float, float]:
     """Milliseconds a sample, and the memory. No side augments, which would cost all the same."""
     torch.set_num_threads(threads)
@@ -66,10 +52,7 @@ def time_one(preset: str, name: str, samples: list[np.ndarray], threads: int) ->
     labels = torch.arange(len(samples)) % len(site.cells), torch.randn(len(samples), 16)
     if name == AUTHORS:
         return 1000 * seconds(authors_step(vae, site, samples, *labels), 1) / len(samples), peak_mb()
-    if name == OURS:
-        vae.encoder.convolutions.to(memory_format=torch.channels_last)
-    else:
-        vae.encoder = PeerEncoder(vae.encoder, name)
+    vae.encoder.convolutions.to(memory_format=torch.channels_last)
     objective = OBJECTIVES[vae.network.neuron](vae, schedule, 100, torch.device("cpu"))
     optimiser = torch.optim.AdamW(objective.parameters(), 1e-9, fused=True)
 
@@ -95,8 +78,6 @@ def compare(preset: str, names: list[str]) -> dict[str, tuple[float, float]]:
 
 def main() -> None:
     paper = compare("paper", [AUTHORS])
-    compact = compare("compact", [f"{name}, {kind}" for name in PEERS for kind in ("float32", "bfloat16")])
-    ours = compact.pop(OURS)[0]
     whole = {
         p: float(inputs.trained(p).with_suffix(".cost").read_text().split()[0]) for p in ("paper", "compact")
     }
@@ -104,8 +85,7 @@ def main() -> None:
         [
             ("`paper` step, times BPTT", paper[AUTHORS][0] / paper[OURS][0], "at least", 30),
             ("`paper` step, share of BPTT's memory", paper[OURS][1] / paper[AUTHORS][1], "at most", 0.25),
-            ("`compact` step, times the fastest peer", min(compact.values())[0] / ours, "at least", 2),
             ("`train --preset paper` on all cores, minutes", whole["paper"] / 60, "at most", 20),
-            ("`train` on all cores, minutes", whole["compact"] / 60, "at most", 3),
+            ("`train` on all cores, seconds", whole["compact"], "at most", RELEASED_TRAIN_S / 2),
         ]
     )

@@ -40,8 +40,14 @@ def trips(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def site(trips):
-    """`compact`, briefly trained on the first of them."""
-    return spikeplace.train(trips["first"].events, trips["first"].poses, epochs=8)
+    """`compact`, trained on the first of them."""
+    return spikeplace.train(trips["first"].events, trips["first"].poses)
+
+
+@pytest.fixture(scope="session")
+def stepped():
+    """A map of format 1, whose `compact` has integrate-and-fire layers that run in steps."""
+    return spikeplace.Site.load(Path(__file__).parent / "released" / "format1" / "compact.map")
 
 
 @pytest.fixture(scope="session")

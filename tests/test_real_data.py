@@ -23,7 +23,7 @@ def test_lens_indoor_is_followed_and_elsewhere_is_unknown(data):
 
 def test_lens_walk_is_followed(data):
     folder = data / "lens-walk"
-    site = spikeplace.train(folder / "reference", folder / "reference.csv", frame_ms=100, epochs=5)
+    site = spikeplace.train(folder / "reference", folder / "reference.csv", frame_ms=100)
     assert share_right(site.localize(folder / "query"), folder / "query.csv", 1) >= 0.92
 
 

@@ -13,7 +13,7 @@ from spikeplace.core import outputs
 from spikeplace.core.files import replacing, write_file
 from spikeplace.export.nir_graph import write_nir
 from spikeplace.io.fixes import write_fixes
-from spikeplace.training import fit, loop
+from spikeplace.training import adapt, loop
 
 RELEASED = Path(__file__).parents[1] / "released" / "format1"
 
@@ -107,7 +107,7 @@ def frames(tmp_path):
 
 def test_a_full_disk_at_a_checkpoint_is_one_line(run, frames, tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "CHECKPOINT_EVERY_S", 0)
-    monkeypatch.setattr(fit, "optimise", full_disk(500_000)(loop.optimise))
+    monkeypatch.setattr(adapt, "optimise", full_disk(500_000)(loop.optimise))
     message, _ = run("train", frames, "--frame-ms=100", "--epochs=1", "-o", tmp_path / "site.map")
     assert "site.map.checkpoint: cannot be written" in message and "\n" not in message
     assert list(tmp_path.iterdir()) == [frames]

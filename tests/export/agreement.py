@@ -1,10 +1,11 @@
-"""Exported files in other people's simulators, beside the runtime. As a script it compares a whole trip:
+"""Exported files in simulators, beside the runtime. As a script it compares a whole trip:
 
-python tests/export/agreement.py MAP REC
+python tests/export/agreement.py MAP REC POSES
 """
 
 import sys
 import tempfile
+from itertools import compress
 from pathlib import Path
 
 import nir
@@ -15,21 +16,70 @@ import torch
 from spikingjelly.activation_based.nir_exchange import import_from_nir
 
 import spikeplace
-from spikeplace.export.layers import quantised
+from spikeplace.core.samples import Encoding
+from spikeplace.export.chip import run_chip
+from spikeplace.export.layers import ExportedLayer
 from spikeplace.export.nir_graph import write_nir
 from spikeplace.export.onnx_graph import write_onnx
+from spikeplace.mapping.trips import in_motion
 from spikeplace.runtime.binning import Binner
 from spikeplace.runtime.binning.windows import windows
 from spikeplace.runtime.encoders import make_encoder
+from spikeplace.runtime.kernels.dots import unit
 from spikeplace.runtime.kernels.sparse import dense
+from spikeplace.runtime.places.codes import make_coder
+from spikeplace.runtime.places.edge_images import STRAIGHT
 
 BATCH = 128
 
 
-def samples_of(site, path):
+def samples_of(site, path, with_events=False):
     binning, recording = site.preset.binning, spikeplace.read(path, sensor=site.sensor)
-    samples = map(Binner(binning, site.sensor, site.hot), windows(recording, binning.sample_us))
-    return [sample for sample in samples if sample.has_signal]
+    binner = Binner(binning, site.sensor, site.hot)
+    pairs = (
+        (w.data.copy() if with_events else None, binner(w)) for w in windows(recording, binning.sample_us)
+    )
+    return [pair if with_events else pair[1] for pair in pairs if pair[1].has_signal]
+
+
+class NirChip:
+    """A Speck that is set up from a NIR file alone."""
+
+    def __init__(self, path):
+        graph, self.layers = nir.read(path), []
+        self._hot, pixels = graph.metadata["hot"], graph.metadata["cell_pixels"]
+        self._cell = np.full((self._hot.size, 2), -1)
+        self._cell[pixels] = np.indices(pixels.shape[:2]).transpose(1, 2, 0)[:, :, None]
+        self._cell[self._hot.ravel()] = -1
+        following, name = dict(graph.edges), "input"
+        while following[name] != "output":
+            convolution, name = graph.nodes[following[name]], following[following[name]]
+            size, stride = int(convolution.input_shape[0]), int(convolution.stride[0])
+            threshold = graph.nodes[name].v_threshold.max()
+            self.layers.append(
+                ExportedLayer(name, convolution.weight, convolution.bias, size, stride, threshold)
+            )
+        self.shape = graph.nodes[name].v_threshold.shape
+
+    def run(self, events):
+        """The events that pass the mask, and each layer's spikes."""
+        cells = self._cell[events["y"].astype(int) * self._hot.shape[1] + events["x"]]
+        pooled = np.column_stack([events["p"] == 0, cells])[cells[:, 0] >= 0]
+        return [pooled, *run_chip(self.layers, pooled)[0]]
+
+
+def recognition(site, nir_file, recording, poses, within_m=0.25):
+    """The share of single samples in motion whose best match is right, by the runtime and by the chip."""
+    chip, poses, coder = NirChip(nir_file), spikeplace.read_poses(poses), make_coder(site.index.codebook)
+    encoder, pairs, rows = make_encoder(site.preset, site.weights), samples_of(site, recording, True), []
+    for events, sample in compress(pairs, in_motion(poses, np.array([sample.t for _, sample in pairs]))):
+        counts = np.zeros(chip.shape, np.float32)
+        np.add.at(counts, tuple(chip.run(events)[-1].T), 1)
+        codes = [coder.code(e) for e in (encoder(sample), Encoding(features=encoder.describe(counts)))]
+        found = site.places.xy[[code.similarities(site.index).argmax() for code in codes]]
+        ours, theirs = (unit(code.columns[:, STRAIGHT]) for code in codes)
+        rows.append([*(np.hypot(*(found - poses.xy_at(np.array([sample.t]))).T) <= within_m), ours @ theirs])
+    return dict(zip(("runtime", "chip", "cosine"), np.mean(rows, axis=0).tolist(), strict=True))
 
 
 def run_nir(path, site, samples):
@@ -78,22 +128,16 @@ def latent_errors(latents, site, samples):
     return np.abs(latents - expected).max(axis=1) / expected.std()
 
 
-def compare(site, samples, folder):
-    batches = [samples[begin : begin + BATCH] for begin in range(0, len(samples), BATCH)]
-    for name, int8 in {"float": False, "8-bit": True}.items():
-        write_nir(site, path := folder / "net.nir", int8)
-        ours = quantised(site) if int8 else site
-        both, either = sum(shared_spikes(run_nir(path, ours, b)[1], ours, b) for b in batches).sum(axis=0)
-        print(f"NIR, {name}: {both / either:.5%} equal; {either - both:,} of {either:,} spikes differ")
-    write_onnx(site, path := folder / "net.onnx")
-    errors = latent_errors(np.concatenate([run_onnx(path, site, b)[0] for b in batches]), site, samples)
+if __name__ == "__main__":
+    site = spikeplace.Site.load(sys.argv[1])
+    samples = samples_of(site, sys.argv[2])
+    with tempfile.TemporaryDirectory() as folder:
+        write_nir(site, path := Path(folder, "net.nir"), int8=True)
+        print("NIR, 8-bit, event by event:", recognition(site, path, *sys.argv[2:]))
+        write_onnx(site, path := Path(folder, "net.onnx"))
+        batches = [samples[begin : begin + BATCH] for begin in range(0, len(samples), BATCH)]
+        errors = latent_errors(np.concatenate([run_onnx(path, site, b)[0] for b in batches]), site, samples)
     print(
         f"ONNX: {(errors < 1e-4).sum():,} of {len(errors):,} samples within 1e-4 standard deviations;"
         f" median {np.median(errors):.1e}, largest {errors.max():.1e}"
     )
-
-
-if __name__ == "__main__":
-    site = spikeplace.Site.load(sys.argv[1])
-    with tempfile.TemporaryDirectory() as folder:
-        compare(site, samples_of(site, sys.argv[2]), Path(folder))

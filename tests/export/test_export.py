@@ -14,9 +14,9 @@ from spikeplace.export.chip_fit import chip_report
 from spikeplace.export.layers import ExportedLayer, layers_of, quantised
 from spikeplace.export.onnx_graph import write_onnx
 from spikeplace.export.speck import fit_speck
-from spikeplace.mapping.trips import in_motion
 from spikeplace.model.vae import Vae
 from spikeplace.runtime.encoders import make_encoder
+from tests.released.test_format1 import released_events
 from tests.thresholds import following
 
 from .agreement import latent_errors, onnx_spikes, run_nir, run_onnx, samples_of, shared_spikes
@@ -30,6 +30,25 @@ def paper(site, clip):
     vae = Vae(site.preset.network, site.preset.binning, 16)
     vae.standardise(vae.encoder.standardise([sample.entries for sample in samples_of(site, clip)[:4]]))
     return replace(site, weights=vae.weights())
+
+
+@pytest.fixture(scope="module")
+def site(stepped):
+    """These tests are of layers that run in steps. Those of today's `compact` are in test_speck.py."""
+    return stepped
+
+
+@pytest.fixture(scope="module")
+def map_file(site, tmp_path_factory):
+    site.save(path := tmp_path_factory.mktemp("stepped") / "office.map")
+    return path
+
+
+@pytest.fixture(scope="module")
+def clip(tmp_path_factory):
+    """Of the camera and the office that the map was made with."""
+    np.save(path := tmp_path_factory.mktemp("stepped") / "clip.npy", released_events())
+    return path
 
 
 @pytest.mark.parametrize("flags", [[], ["--int8"]])
@@ -70,18 +89,15 @@ def test_thresholds_mean_the_same_under_nirs_strict_rule(run, map_file, tmp_path
             np.testing.assert_array_equal(node.bias, node.bias.astype(np.int16))
 
 
-def test_the_8_bit_map_loses_at_most_a_point(run, site, map_file, trips, tmp_path):
+def test_the_8_bit_map_gives_nearly_the_same_fixes(run, site, map_file, clip, tmp_path):
     run("export", map_file, "--int8", "-o", tmp_path / "int8.map")
-    rounded, poses = spikeplace.Site.load(tmp_path / "int8.map"), spikeplace.read_poses(trips["second"].poses)
-
-    def within(site):
-        fixes = list(site.localize(trips["second"].events))
-        t = np.array([fix.t for fix in fixes])
-        errors = np.hypot(*(np.array([(fix.x, fix.y) for fix in fixes]) - poses.xy_at(t)).T)
-        return ((errors <= 0.25) & [fix.status == "known" for fix in fixes])[in_motion(poses, t)].mean()
-
+    rounded = spikeplace.Site.load(tmp_path / "int8.map")
+    before, after = (
+        np.array([(f.x, f.y) for f in s.localize(clip) if f.status == "known"]) for s in (site, rounded)
+    )
     assert all(len(np.unique(layer.weight)) <= 255 for layer in layers_of(rounded))
-    assert within(rounded) >= within(site) - 0.01 > 0.8
+    assert len(before) > 30
+    np.testing.assert_allclose(after, before, atol=0.03)
 
 
 @pytest.mark.parametrize(("preset", "batch"), [("site", 15), ("paper", 3)])
@@ -119,16 +135,17 @@ def test_the_report_counts_what_the_simulator_does(run, site, map_file, clip, tm
             potential = (potential + current) * (1 - spikes)
         assert row["widest_state"] == pytest.approx(widest, rel=0.01)
         assert row["neurons"] == fired[0, 0].numel()
-    assert report["speck"]["fits"] and report["loihi2"]["fits"]
-    assert "ESTIMATE" in run("export", map_file, "--measure", clip)[1]
+    assert report["speck"]["memory_fits"] and not report["speck"]["fits"] and report["loihi2"]["fits"]
+    text = run("export", map_file, "--measure", clip)[1]
+    assert "ESTIMATE" in text and "only the memory fits" in text
 
 
 def test_a_blinking_lamp_in_a_still_scene_overflows_16_bits(site, clip, tmp_path):
     events = np.load(clip)
-    events["x"], events["y"] = 100 + events["x"] % 20, 100 + events["y"] % 20
+    events["x"], events["y"] = 20 + events["x"] % 5, 20 + events["y"] % 5
     np.save(tmp_path / "lamp.npy", events)
     speck = chip_report(site, spikeplace.read(tmp_path / "lamp.npy", sensor=site.sensor), int8=True)["speck"]
-    assert not speck["fits"] and "overflow 16 bits" in speck["faults"][0]
+    assert not speck["fits"] and "overflow 16 bits" in speck["faults"][1]
 
 
 def test_the_papers_network_has_its_published_size_and_does_not_fit_speck(paper):
@@ -138,13 +155,13 @@ def test_the_papers_network_has_its_published_size_and_does_not_fit_speck(paper)
 
 
 def test_speck_has_only_so_many_large_cores():
-    def layer(outputs, inputs, kernel, size):
-        return ExportedLayer("", np.zeros((outputs, inputs, kernel, kernel)), np.zeros(outputs), size)
+    def layer(outputs, inputs, kernel, size, stride):
+        return ExportedLayer("", np.zeros((outputs, inputs, kernel, kernel)), np.zeros(outputs), size, stride)
 
-    wide = fit_speck([layer(32, 16, 3, 64)], stride=1)  # the example in SynSense's documentation
+    wide = fit_speck([layer(32, 16, 3, 64, 1)])  # the example in SynSense's documentation
     assert wide.needs == [(8 * 1024, 128 * 1024)] and "no core's memory" in wide.faults[0]
-    assert fit_speck([layer(64, 64, 3, 20)] * 2, stride=2).cores == (5, 6)
-    assert "too few" in fit_speck([layer(64, 64, 3, 20)] * 3, stride=2).faults[0]
+    assert fit_speck([layer(64, 64, 3, 20, 2)] * 2).cores == (5, 6)
+    assert "too few" in fit_speck([layer(64, 64, 3, 20, 2)] * 3).faults[0]
 
 
 @pytest.mark.parametrize(

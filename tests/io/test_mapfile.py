@@ -53,8 +53,8 @@ def with_array(site, name, change):
         lambda site: replace(
             site, weights=site.weights | {"encoder.readout.weight": np.zeros((128, 9), "f4")}
         ),
-        lambda site: with_array(site, "mix", lambda mix: mix[1:]),
-        lambda site: with_array(site, "latent_weight", lambda weight: weight[:, None]),
+        lambda site: with_array(site, "centre", lambda centre: centre[1:]),
+        lambda site: replace(site, weights=site.weights | {"encoder.descriptor.1.bias": np.zeros(3, "f4")}),
         lambda site: with_array(site, "basis_scales", lambda scales: scales[1:]),
         lambda site: with_calibration(site, floor=np.nan),
         lambda site: with_calibration(site, jolts=0.0),
@@ -67,6 +67,13 @@ def with_array(site, name, change):
 )
 def test_parts_that_do_not_fit_never_reach_the_kernels(site, spoil, tmp_path):
     save_map(spoil(site), tmp_path / "odd.map")
+    with pytest.raises(SpikeplaceError, match="wrong"):
+        load_map(tmp_path / "odd.map")
+
+
+@pytest.mark.parametrize("name", ["mix", "latent_weight"])
+def test_nor_do_those_of_format_1s_code(stepped, name, tmp_path):
+    save_map(with_array(stepped, name, lambda array: array[1:]), tmp_path / "odd.map")
     with pytest.raises(SpikeplaceError, match="wrong"):
         load_map(tmp_path / "odd.map")
 

@@ -14,7 +14,7 @@ from spikeplace.model.vae import Vae
 from spikeplace.runtime.kernels.sparse import dense
 from tests.thresholds import following, runtime_spikes
 
-PAPER, COMPACT = PRESETS["paper"], PRESETS["compact"]
+PAPER = PRESETS["paper"]
 
 
 def size(*modules):
@@ -41,10 +41,10 @@ def test_a_neuron_integrates_fires_and_resets():
     np.testing.assert_allclose(currents.grad, [0, 0, 1, 1, 0, 0], rtol=1e-5)  # nothing passes the reset
 
 
-def test_folding_batch_norm_leaves_the_recurrence():
+def test_folding_batch_norm_leaves_the_recurrence(stepped):
     torch.manual_seed(0)
     encoder, samples = (
-        Vae(COMPACT.network, COMPACT.binning, 16, norm=True).encoder,
+        Vae(stepped.preset.network, stepped.preset.binning, 16, norm=True).encoder,
         torch.rand(4, 4, 64, 64, 2) ** 9,
     )
     with torch.no_grad():

@@ -18,13 +18,17 @@ FOLDER = Path(__file__).parent / "format1"
 NAMES = ["compact", "compact-no-poses", "counts", "counts-no-poses", "paper"]
 
 
-def fixes_on(site):
+def released_events():
     columns = np.load(FOLDER / "trip.npz")
     events = np.empty(len(columns["t"]), EVENT)
     for name in EVENT.names:
         events[name] = columns[name]
+    return events
+
+
+def fixes_on(site):
     localizer = spikeplace.Localizer(site)
-    return localizer.push(events) + localizer.finish()
+    return localizer.push(released_events()) + localizer.finish()
 
 
 @pytest.mark.parametrize("name", NAMES)

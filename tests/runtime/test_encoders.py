@@ -14,7 +14,9 @@ from spikeplace.core.settings import Binning, Network, Preset
 from spikeplace.mapping.inputs import Trip
 from spikeplace.mapping.trips import TripSamples
 from spikeplace.model.vae import Vae
+from spikeplace.runtime.encoders.speck import SpeckEncoder
 from spikeplace.runtime.encoders.spiking import SpikingEncoder
+from spikeplace.training.matching import new_vae
 from tests.thresholds import following, runtime_spikes
 
 channels = st.lists(st.integers(2, 40), min_size=1, max_size=3).map(tuple)
@@ -61,8 +63,33 @@ def test_the_papers_networks_equal_the_recurrence(channels, kernel, size, steps,
     np.testing.assert_allclose(got, expected, atol=1e-4)
 
 
-def test_trained_weights_equal_the_recurrence(site, trips):
-    preset = site.preset
+@given(
+    st.lists(st.integers(1, 9), min_size=1, max_size=3).map(tuple),
+    st.lists(st.integers(1, 9), min_size=1, max_size=2).map(tuple),
+    st.sampled_from([2, 4, 6]),
+    st.sampled_from([8, 24, 80]),
+)
+def test_speck_networks_equal_their_pytorch_form(channels, descriptor, kernel, size):
+    torch.manual_seed(size)
+    network = Network("speck", channels, kernel, ((1, 2, 2),), features=20, descriptor=descriptor)
+    preset, rng = Preset("test", Binning(size, 1, pooled=True), network), np.random.default_rng(0)
+    vae = new_vae(preset, 4)
+    for layer in vae.encoder.convolutions:  # sums of these are exact, so rounding tips no neuron
+        layer.weight.data = (64 * layer.weight.data).round() / 64
+    entries = random_entries(rng, preset.binning)
+    entries["value"] *= 80
+    encoding = SpeckEncoder(preset, vae.weights())(Sample(0, entries, NOTHING, 0, True))
+    with torch.no_grad():
+        features, spikes = vae.encoder([entries])
+        np.testing.assert_allclose(encoding.latents, vae.heads(features)[0][0], atol=1e-4)
+        np.testing.assert_allclose(
+            encoding.features, vae.encoder.describe(spikes[-1])[0].permute(1, 2, 0), atol=1e-3
+        )
+    assert encoding.features.shape == network.grid(size) and spikes[0].any()
+
+
+def test_trained_weights_equal_the_recurrence(stepped, trips):
+    site, preset = stepped, stepped.preset
     samples = TripSamples([Trip(spikeplace.read(trips["second"].events), None)], preset.binning)
     vae = Vae.from_weights(preset.network, preset.binning, len(site.cells), site.weights)
     got, expected = both_ways(vae, [sample.entries for sample in samples][::4])
@@ -86,4 +113,4 @@ def test_the_kernels_hold_without_wide_vectors(tmp_path):
     environment = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
     command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "networks_equal"]
     result = subprocess.run(command, env=environment, capture_output=True, text=True)
-    assert "2 passed" in result.stdout, result.stdout
+    assert "3 passed" in result.stdout, result.stdout

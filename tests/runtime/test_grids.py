@@ -3,12 +3,14 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 import spikeplace
-from spikeplace.core.presets import PRESETS
-from spikeplace.core.samples import ENTRY, NOTHING, Sample
+from spikeplace.core.presets import PRESETS, PRETRAINED
+from spikeplace.core.samples import ENTRY, NOTHING, Encoding, Sample
+from spikeplace.mapping.pretrained import pretrained_weights
 from spikeplace.runtime.encoders import make_encoder
 from spikeplace.runtime.kernels.dots import quantise, unit
 from spikeplace.runtime.kernels.images import averaging, band_pass, blur
 from spikeplace.runtime.kernels.lanes import LANES
+from spikeplace.runtime.places.codes import SteadyGridCoder
 from spikeplace.runtime.places.grids import by_columns, principal_axes, project_shifts
 
 
@@ -37,22 +39,28 @@ def test_edges_compares_as_its_whole_patches_do():
     np.testing.assert_allclose(ours @ ours[0], plain @ plain[0], atol=0.12)
 
 
-def test_a_mirrored_scene_gives_the_reversed_grid():
-    encoder, counts = make_encoder(PRESETS["edges"], {}), scenes(1)[0]
+@pytest.mark.parametrize("preset", [PRESETS["edges"], PRETRAINED], ids=lambda preset: preset.name)
+def test_a_mirrored_scene_gives_the_reversed_grid(preset):
+    encoder, counts = make_encoder(preset, pretrained_weights()), scenes(1)[0]
     grid, mirrored = (encoder(sample_of(c)).features for c in (counts, counts[:, ::-1]))
     np.testing.assert_allclose(mirrored, grid[:, ::-1, ::-1], atol=1e-3)
     assert grid.std() > 0.05
 
 
-@pytest.mark.parametrize("shape", [(24, 32, 4), (8, 16, 16), (2, 8, 4)])
+@pytest.mark.parametrize("shape", [(24, 32, 4), (8, 16, 16), (3, 20, 5)])
 def test_every_lane_holds_the_shifted_grid(shape):
     rng, columns = np.random.default_rng(0), shape[1]
-    grid = rng.normal(size=shape).astype(np.float32)
-    basis, scales = quantise(rng.normal(size=(5, grid.size)))
-    for lane, got in enumerate(project_shifts(grid, basis, scales).T):
-        source = np.arange(columns) + (lane - LANES // 2) * columns / (2 * LANES)
-        moved = (1 - np.abs(source[:, None] - np.arange(columns))).clip(min=0) @ grid
-        np.testing.assert_allclose(got, basis * scales[:, None] @ unit(by_columns(moved)), atol=1e-4)
+    waves, step = rng.normal(size=(2, shape[0], 1, shape[2])), columns / (2 * LANES)
+
+    def grid_at(shift):
+        x = (np.arange(columns)[:, None] + shift + 0.5) / columns
+        return (np.sin(np.pi * x.clip(0, 1)) ** 2 * (waves[0] + waves[1] * np.sin(9 * x))).astype(np.float32)
+
+    basis, scales = quantise(unit(by_columns(np.array([grid_at(shift) for shift in (-2, -0.5, 0, 1, 2.5)]))))
+    for lane, got in enumerate(project_shifts(grid_at(0), basis, scales).T):
+        shift = (lane - LANES // 2) * step
+        wanted = basis * scales[:, None] @ unit(by_columns(grid_at(shift)))
+        np.testing.assert_allclose(got, wanted, atol=1e-5 if shift % 1 == 0 else 0.04)
 
 
 def test_the_axes_hold_nearly_as_much_as_the_exact_ones():
@@ -61,6 +69,15 @@ def test_the_axes_hold_nearly_as_much_as_the_exact_ones():
     axes = principal_axes(vectors, 40)
     np.testing.assert_allclose(axes @ axes.T, np.eye(40), atol=1e-4)
     assert np.square(vectors @ axes.T).sum() > 0.98 * np.square(np.linalg.svdvals(vectors)[:40]).sum()
+
+
+def test_rows_that_change_at_every_step_count_for_less():
+    rng = np.random.default_rng(0)
+    wall = rng.normal(size=(4, 80, 2)).astype(np.float32)
+    grids = np.array([wall[:, at : at + 32] for at in range(40)])
+    grids[:, 3] = rng.normal(size=grids[:, 3].shape)
+    weights = SteadyGridCoder.fit([Encoding(features=grid) for grid in grids], 0).row_weights.ravel()
+    np.testing.assert_allclose(weights, [1, 1, 1, 0.2**0.5], atol=0.05)
 
 
 def test_an_edges_map_is_saved_grown_and_scored(tmp_path):

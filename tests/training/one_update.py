@@ -2,18 +2,19 @@
 
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import torch
 
-from spikeplace.core.presets import PRESETS
+from spikeplace import Site
 from spikeplace.core.samples import ENTRY
 from spikeplace.model.vae import Vae
 from spikeplace.training import objective
 from spikeplace.training.loop import optimise, training_device
 
-objective._has_bfloat16 = lambda _: False
-preset = PRESETS["compact"]
+objective.has_bfloat16 = lambda _: False
+preset = Site.load(Path(__file__).parents[1] / "released" / "format1" / "compact.map").preset
 schedule = replace(preset.schedule, epochs=1, min_updates=0, batch=8, augment=False)
 counts = np.random.default_rng(0).poisson(0.1, (8, 4, 64, 64, 2))
 samples = [np.array([(*at, c[tuple(at)]) for at in np.argwhere(c)], ENTRY) for c in counts]

@@ -41,7 +41,7 @@ def moved_by(term, vae):
 def test_each_loss_trains_only_its_own_parts():
     torch.manual_seed(0)
     vae = Vae(COMPACT.network, COMPACT.binning, 9)
-    targets = Targets(torch.rand(6, 2, 32, 32), torch.arange(6), torch.randn(6, 16))
+    targets = Targets(torch.rand(6, 1, 32, 32), torch.arange(6), torch.randn(6, 16))
     losses = guided_losses(vae, torch.randn(6, 128), targets, COMPACT.schedule, 1e-3)
     assert moved_by(losses["inhibition"], vae) == {"inhibition"}
     assert moved_by(losses["adversary"], vae) == {"mean", "log_variance"}

@@ -16,6 +16,7 @@ from spikeplace.cli.evaluate import evaluate
 from spikeplace.cli.export import export
 from spikeplace.cli.info import info
 from spikeplace.cli.localize import localize
+from spikeplace.cli.pretrain import pretrain
 from spikeplace.cli.reproduce import reproduce
 from spikeplace.cli.ros import ros
 from spikeplace.cli.simulate import simulate
@@ -37,6 +38,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "train": train,
     "map": map_trips,
     "edit": edit,
+    "pretrain": pretrain,
     "localize": localize,
     "evaluate": evaluate,
     "reproduce": reproduce,

@@ -6,11 +6,12 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 import spikeplace
 from spikeplace.cli import options as o
 from spikeplace.core import outputs
+from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.files import remove_own, updating
 from spikeplace.core.presets import PRESETS
 
@@ -71,7 +72,9 @@ def train(
 
 @o.reads()
 def map_trips(
-    site: o.MapFile,
+    site: Annotated[
+        Path, Argument(metavar="MAP", help="A map, or `pretrained` for the encoder that we ship.")
+    ],
     recordings: o.Recs,
     output: Output,
     poses: o.PoseFiles = None,
@@ -82,10 +85,15 @@ def map_trips(
     room: o.Rooms = None,
     **reading: Any,
 ) -> None:
-    """Map other trips with a map's model, without training."""
+    """Map trips with the pretrained encoder, or with another map's, without training."""
     o.check_output(
         output, outputs.MAP, [*recordings, *(poses or []), *(odometry or []), None if append else site]
     )
+    if site == Path("pretrained") and not site.is_file():
+        if append:
+            raise SpikeplaceError("pretrained: has no places to keep; leave out --append, or name a map")
+        _save(spikeplace.Site.pretrained(recordings, poses, odometry=odometry, room=room, **reading), output)
+        return
     with updating(output) if o.is_same(output, site) else nullcontext():
         _save(
             spikeplace.Site.load(site).map(

@@ -25,8 +25,9 @@ class FileKind(NamedTuple):
 
 
 MAP = FileKind("a map", rb'.{8}\{"__metadata__":\{.*"spikeplace":"\d+"')
+WEIGHTS = FileKind("pretrained weights", rb'.{8}\{"__metadata__":\{"spikeplace":"pretrained"')
 CHECKPOINT = FileKind("a checkpoint", rb"PK\x03\x04.*\0key.{,9}X@\0\0\0[0-9a-f]{64}.{,9}X\x04\0\0\0done")
-NIR = FileKind("a NIR graph", rb"\x89HDF.*\[ON and OFF, row, column\], scaled to a mean of 1")
+NIR = FileKind("a NIR graph", rb"\x89HDF.*\[ON and OFF, row, column\], (scaled to a mean of 1|unit events)")
 ONNX = FileKind("an ONNX model", rb"\x08.\x12\nspikeplace")  # its version, then its producer
 
 TUM_MARK = "# fixes written by spikeplace"

@@ -7,7 +7,11 @@ from spikeplace.core.presets import method_of
 from spikeplace.core.settings import Binning, MatcherName, Network, Preset, Schedule
 
 MAX_SIDE = 256  # of anything that an ENTRY indexes with one byte
-KERNELS = {"integrate": "even", "filtered": "odd"}  # so that each layer exactly halves the picture
+KERNELS = {
+    "speck": "even",
+    "integrate": "even",
+    "filtered": "odd",
+}  # so that a layer halves the picture exactly
 
 Rules = dict[str, bool]  # what must hold, in words, and whether it does
 
@@ -36,6 +40,7 @@ def binning_rules(binning: Binning) -> Rules:
 def layer_rules(network: Network, binning: Binning) -> Rules:
     """What the runtime's compiled layers rely on."""
     wanted, layers = KERNELS.get(network.neuron), len(network.channels)
+    multiple = 2 ** max(network.halvings, 1 + len(network.descriptor))
     return {
         f"neuron must be {' or '.join(KERNELS)}": wanted is not None,
         f"kernel must be {wanted} for {network.neuron} neurons, not {network.kernel}": (
@@ -43,17 +48,24 @@ def layer_rules(network: Network, binning: Binning) -> Rules:
         ),
         f"channels must be 1 to {MAX_SIDE} in each layer": layers > 0
         and _whole(1, MAX_SIDE, *network.channels),
-        f"size must be a multiple of {2**layers} for {layers} layers": binning.size % 2**layers == 0,
+        f"descriptor must have 1 to {MAX_SIDE} channels in each layer": _whole(
+            1, MAX_SIDE, *network.descriptor
+        ),
+        "descriptor belongs to speck neurons, which need one": bool(network.descriptor)
+        == (network.neuron == "speck"),
+        f"size must be a multiple of {multiple} for {layers} layers": binning.size % multiple == 0,
     }
 
 
 def _training_rules(network: Network, binning: Binning, schedule: Schedule) -> Rules:
     filtered, layers = network.neuron == "filtered", len(network.channels)
     return {
-        "first layer must have at least 2 channels": filtered or _whole(2, MAX_SIDE, *network.channels[:1]),
+        "first layer must have at least 2 channels": network.neuron != "integrate"
+        or _whole(2, MAX_SIDE, *network.channels[:1]),
         f"steps must be over {layers + 1}, as each filter delays by one": not filtered
         or binning.steps > layers + 1,
-        "decoder must end in 2 channels, ON and OFF": [layer[0] for layer in network.decoder[-1:]] == [2],
+        "decoder must end in 2 channels, ON and OFF": [layer[0] for layer in network.decoder[-1:]]
+        in ([[2], [1]] if network.neuron == "speck" else [[2]]),
         f"decoder must give a side of {binning.size}, not {network.decoded_size}": (
             not filtered or network.decoded_size == binning.size
         ),

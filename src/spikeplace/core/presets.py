@@ -5,6 +5,7 @@ torch, which a robot does not have.
 """
 
 import pkgutil
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from spikeplace.core.errors import SpikeplaceError
@@ -20,9 +21,13 @@ class Method(NamedTuple):
 _SPIKING, _BASELINE = "runtime.encoders.spiking:SpikingEncoder", "baselines:make_encoder"
 COUNTS = Method("runtime.encoders.counts:make_encoder", None, "image")
 EDGES = Method("runtime.encoders.edges:EdgeEncoder", None, "grid")
-METHODS = {
-    "compact": Method(_SPIKING, "training.fit:fit", "edges"),
-    "paper": Method(_SPIKING, "training.fit:fit", "latents"),
+SPECK = Method("runtime.encoders.speck:SpeckEncoder", "training.adapt:adapt", "steady grid")
+NEURONS = {
+    "speck": SPECK,
+    "integrate": Method(_SPIKING, "training.fit:fit", "edges"),
+    "filtered": Method(_SPIKING, "training.fit:fit", "latents"),
+}
+METHODS = {  # of the presets without a `Network`
     "counts": COUNTS,
     "edges": EDGES,
     "netvlad": Method(_BASELINE, "baselines:fit", "vector"),
@@ -35,18 +40,24 @@ PRESETS = {
     for preset in (
         Preset(
             "compact",
-            Binning(size=64, steps=4),
-            Network("integrate", (8, 32, 64), 4, decoder=((32, 4, 4), (32, 2, 2), (16, 2, 2), (2, 2, 2))),
+            Binning(size=64, steps=1, pooled=True),
+            Network(
+                "speck",
+                (8, 8),
+                4,
+                decoder=((64, 3, 1), (32, 3, 2), (16, 3, 2), (1, 4, 2)),
+                descriptor=(48, 16),
+            ),
             Schedule(
-                epochs=20,
-                batch=32,
-                rate=5e-3,
-                min_updates=600,
-                beta=5e-4,
-                cell_weight=4.0,
-                position_weight=1.0,
-                adversary_weight=0.05,
-                activity_weight=0.3,
+                epochs=1,
+                batch=8,
+                rate=3e-3,
+                min_updates=200,
+                beta=5e-5,
+                cell_weight=1.0,
+                position_weight=0.1,
+                adversary_weight=0.01,
+                activity_weight=1.0,
                 augment=True,
             ),
         ),
@@ -83,6 +94,9 @@ PRESETS = {
     )
 }
 
+PRETRAINED = replace(PRESETS["compact"].with_options(place_latents=0), schedule=None)
+"""The network whose weights the package ships. It has no guides, since it knows no site."""
+
 
 def find_preset(preset: str | Preset) -> Preset:
     if isinstance(preset, Preset):
@@ -95,8 +109,10 @@ def find_preset(preset: str | Preset) -> Preset:
 def method_of(preset: Preset) -> Method:
     """A user's own preset, whatever its name, works as the one of ours whose neurons it has."""
     if preset.network is not None:
-        return METHODS["compact" if preset.network.neuron == "integrate" else "paper"]
-    if preset.name in METHODS and PRESETS[preset.name].network is None:
+        if preset.network.neuron not in NEURONS:
+            raise SpikeplaceError(f"the preset {preset.name!r} needs a neuron of {', '.join(NEURONS)}")
+        return NEURONS[preset.network.neuron]
+    if preset.name in METHODS:
         return METHODS[preset.name]
     if preset.schedule is None:
         return COUNTS

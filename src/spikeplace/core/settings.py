@@ -10,6 +10,8 @@ SYNAPSE_DECAY = 0.97
 MEMBRANE_DECAY = 0.99
 THRESHOLD = 1.0
 HEAD_SLOPE = 0.01
+USUAL_EVENTS = 32_768  # a sample, for which the pretrained first layer's weights are scaled
+CONTRAST_SIGMA, QUIET_SPIKES, ROOT_FLOOR, ROOT_MIDDLE = 2.0, 0.02, 0.1, 0.8  # see `Network`
 EDGE_GRID = (24, 32, 4)  # rows, columns and channels of the descriptors of `edges`
 
 MatcherName = Literal["filter", "sequence"]
@@ -24,6 +26,7 @@ class Binning:
     sample_us: int = SAMPLE_US
     crop: bool = False  # the central square instead of the whole sensor
     pictures: bool = False  # grey camera frames instead of events
+    pooled: bool = False  # whole counts of equal cells, in one step and with both polarities in channel 0
 
     def period_s(self, frame_us: int | None) -> float:
         """Of one sample. Where a recording has frames, each frame is a sample."""
@@ -34,7 +37,20 @@ class Binning:
 class Network:
     """The hybrid guided VAE. All state is zero at the start of a sample.
 
-    `integrate` layers are convolutions of stride 2 into integrate-and-fire neurons:
+    `speck` layers follow that chip: unit events in, no bias, and a threshold that is subtracted. The first
+    has stride 2, and the others are 3x3. Over a whole sample of counts x, a neuron spikes about
+
+        S = floor(max(W * x, 0) / THRESHOLD)
+
+    times. The host evens the contrast of the last layer's counts, with m their mean over the channels:
+
+        level = blur(m, CONTRAST_SIGMA) + CONTRAST_FLOOR mean(m) + QUIET_SPIKES
+        h = sqrt(S / level + ROOT_FLOOR) - ROOT_MIDDLE
+
+    The `descriptor` convolutions of h, which each halve the rows, give the grid that is matched. The
+    readout sees S averaged over 2x2 neurons, as sqrt(S / (mean(S) + QUIET_SPIKES)) - ROOT_MIDDLE.
+
+    `integrate` layers, as in maps of format 1, are convolutions of stride 2 into integrate-and-fire neurons:
 
         v[t] = v[t-1] + W * x[t] + b;   S[t] = v[t] >= THRESHOLD;   v[t] = 0 where S[t]
 
@@ -48,13 +64,21 @@ class Network:
     and the readout sees the last layer's spikes through the same filters, at the last step.
     """
 
-    neuron: Literal["integrate", "filtered"]
+    neuron: Literal["speck", "integrate", "filtered"]
     channels: tuple[int, ...]
     kernel: int
     decoder: tuple[tuple[int, int, int], ...]  # channels, kernel, stride
     features: int = 128
     latents: int = 64
     place_latents: int = 16  # 0 is the unguided VAE
+    descriptor: tuple[int, ...] = ()  # the channels of each of the host's convolutions
+
+    @property
+    def layers(self) -> list[tuple[int, int]]:
+        """The kernel and the stride of each spiking convolution."""
+        if self.neuron == "speck":
+            return [(self.kernel, 2)] + [(3, 1)] * (len(self.channels) - 1)
+        return [(self.kernel, 2 if self.neuron == "integrate" else 1)] * len(self.channels)
 
     @property
     def padding(self) -> int:
@@ -67,8 +91,17 @@ class Network:
             size = (size - 1) * stride + kernel
         return size
 
+    @property
+    def halvings(self) -> int:
+        """Of a sample's side, on the way to the readout."""
+        return 2 if self.neuron == "speck" else len(self.channels)
+
     def readout_inputs(self, size: int) -> int:
-        return self.channels[-1] * (size >> len(self.channels)) ** 2
+        return self.channels[-1] * (size >> self.halvings) ** 2
+
+    def grid(self, size: int) -> tuple[int, int, int]:
+        """The rows, columns and channels of the descriptors."""
+        return size // 2 >> len(self.descriptor), size // 2, (*self.channels, *self.descriptor)[-1]
 
 
 @dataclass(frozen=True)
@@ -101,6 +134,7 @@ class Preset:
         if network:
             tuples = {
                 "channels": tuple(network["channels"]),
+                "descriptor": tuple(network.get("descriptor", ())),
                 "decoder": tuple(map(tuple, network["decoder"])),
             }
             network = Network(**network | tuples)

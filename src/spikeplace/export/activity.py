@@ -1,18 +1,33 @@
 """What the integrate-and-fire layers do on a recording."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.sparse import csr_array
 
 from spikeplace.core.errors import SpikeplaceError
-from spikeplace.core.events import Recording
+from spikeplace.core.events import Frame, Recording
+from spikeplace.core.samples import Sample
 from spikeplace.core.site import SiteData
-from spikeplace.export.layers import ExportedLayer, layers_of, network_of, quantised, require_integrate
+from spikeplace.export.chip import run_chip
+from spikeplace.export.layers import (
+    ExportedLayer,
+    layers_of,
+    network_of,
+    on_speck,
+    quantised,
+    require_integrate,
+)
 from spikeplace.runtime.binning import Binner
-from spikeplace.runtime.binning.windows import windows
+from spikeplace.runtime.binning.windows import Window, windows
 from spikeplace.runtime.encoders.integrate import IntegrateLayers
 from spikeplace.runtime.encoders.spiking import convolutions
+from spikeplace.runtime.kernels.sparse import summed
+
+Run = Callable[[Window, Sample], tuple[list[int], list[float]]]
+"""One sample's row of each part of an `Activity`."""
 
 
 class Activity(NamedTuple):
@@ -23,23 +38,52 @@ class Activity(NamedTuple):
 def measure(site: SiteData, recording: Recording, int8: bool = False) -> Activity:
     """Over the samples that show a scene: a standstill would make the means too low."""
     require_integrate(site, "--measure")
+    binning = site.preset.binning
+    binner = Binner(binning, recording.sensor, site.hot if recording.sensor == site.sensor else None)
+    run = _event_by_event(site, binner, int8) if on_speck(site) else _step_by_step(site, int8)
+    seen = ((window, binner(window)) for window in windows(recording, binning.sample_us))
+    rows = [run(window, sample) for window, sample in seen if sample.has_signal]
+    if not rows:
+        raise SpikeplaceError(f"{recording.path}: no sample shows a scene; measure on a trip in motion")
+    counts, states = map(np.array, zip(*rows, strict=True))
+    return Activity(counts, states if int8 else None)
+
+
+def _event_by_event(site: SiteData, binner: Binner, int8: bool) -> Run:
+    """In Speck's own arithmetic, which spikes a little more than the runtime's sums over a sample."""
+    layers, size, pixels = layers_of(site, int8), binner.binning.size, binner.cell_pixels
+    assert pixels is not None
+    cell, _ = np.divmod(np.arange(pixels.size), pixels.shape[2])
+    width, height = binner.sensor
+    feeds = csr_array((np.ones(pixels.size, bool), (pixels.ravel(), cell)), (width * height, size * size))
+    if binner.sensor == site.sensor:
+        feeds = csr_array(feeds * ~site.hot.reshape(-1, 1))
+        feeds.eliminate_zeros()
+
+    def run(window: Window, sample: Sample) -> tuple[list[int], list[float]]:
+        if isinstance(window.data, Frame):  # its events have no order, so they get a random one
+            counts = summed(sample.entries, size).round().astype(int).ravel()
+            cells = np.random.default_rng(0).permutation(np.repeat(np.arange(size * size), counts))
+        else:
+            cells = feeds[window.data["y"].astype(int) * width + window.data["x"]].indices
+        spikes, widest = run_chip(layers, np.column_stack([0 * cells, *np.divmod(cells, size)]).astype(int))
+        return [len(cells), *map(len, spikes)], widest
+
+    return run
+
+
+def _step_by_step(site: SiteData, int8: bool) -> Run:
     binning, layers = site.preset.binning, layers_of(site, int8)[:-1]
     weights = (quantised(site) if int8 else site).weights
     runtime = IntegrateLayers(convolutions(network_of(site), weights), binning.size, binning.steps)
-    binner = Binner(binning, recording.sensor, site.hot if recording.sensor == site.sensor else None)
-    counts, states = [], []
-    for sample in map(binner, windows(recording, binning.sample_us)):
-        if sample.has_signal:
-            spikes = runtime.spikes(sample.entries)
-            counts.append([sample.events, *map(len, spikes)])
-            if int8:
-                scaled = sample.entries.copy()
-                scaled["value"] *= runtime.gain(sample.entries)
-                flows = zip(layers, [scaled, *spikes], spikes, strict=False)
-                states.append([_widest_state(*flow, binning.steps) for flow in flows])
-    if not counts:
-        raise SpikeplaceError(f"{recording.path}: no sample shows a scene; measure on a trip in motion")
-    return Activity(np.array(counts), np.array(states) if int8 else None)
+
+    def run(window: Window, sample: Sample) -> tuple[list[int], list[float]]:
+        spikes, scaled = runtime.spikes(sample.entries), sample.entries.copy()
+        scaled["value"] *= runtime.gain(sample.entries)
+        flows = zip(layers, [scaled, *spikes], spikes, strict=False)
+        return [sample.events, *map(len, spikes)], [_widest_state(*f, binning.steps) for f in flows if int8]
+
+    return run
 
 
 def _widest_state(layer: ExportedLayer, inputs: np.ndarray, spikes: np.ndarray, steps: int) -> float:

@@ -5,20 +5,29 @@ from typing import Any
 from spikeplace.core.events import Recording
 from spikeplace.core.site import SiteData
 from spikeplace.export.activity import measure
-from spikeplace.export.layers import MAX_STATE, layers_of, neuron_of
+from spikeplace.export.layers import MAX_STATE, READOUT, layers_of, network_of, neuron_of
 from spikeplace.export.speck import KI, fit_speck
 
 LOIHI2_NEURONS = 1 << 20
 JOULES_PER_OPERATION = 23.6e-12
 ENERGY_SOURCE = "23.6 pJ an operation, Loihi 1's simulated minimum in Davies et al., IEEE Micro 2018"
-ON_THE_HOST = (
-    "masking hot pixels, and binning events into steps",
-    "scaling each sample's input to a mean of 1",
-    "zeroing the state before each sample",
-    "counting the first layer's spikes",
-    "on Speck the readout, and on any chip the head from it to the latents",
-    "matching",
-)
+ON_THE_HOST = {
+    "speck": (
+        "masking hot pixels, and pooling any sensor but Speck's own to 64x64",
+        "zeroing the state before each sample, and counting the last layer's spikes",
+        "evening their contrast, and the descriptor's convolutions",
+        "matching",
+    ),
+    "integrate": (
+        "masking hot pixels, and binning events into steps",
+        "scaling each sample's input to a mean of 1",
+        "zeroing the state before each sample",
+        "counting the first layer's spikes",
+        "the head from the readout to the latents",
+        "matching",
+    ),
+    "filtered": ("masking hot pixels, and binning events into steps", "matching"),
+}
 
 ChipReport = dict[str, Any]
 
@@ -28,25 +37,22 @@ def chip_report(site: SiteData, recording: Recording | None = None, int8: bool =
 
     Every input event and spike counts its whole fan-out, even at a border, where it reaches fewer.
     """
-    neuron, layers = neuron_of(site), layers_of(site, int8)
-    stride = neuron.stride
-    speck = fit_speck(layers[:-1], stride)
-    faults = [f"it cannot express the network's {neuron.beyond_chips}"] * bool(
-        neuron.beyond_chips
-    ) + speck.faults
-    rows: list[ChipReport] = []
+    beyond, layers = neuron_of(site).beyond_speck, layers_of(site, int8)
+    speck, rows = fit_speck([layer for layer in layers if layer.name != READOUT]), []
+    faults = [f"it cannot express the network's {beyond}"] * bool(beyond) + speck.faults
     for number, layer in enumerate(layers, 1):
-        readout = layer is layers[-1]
-        neurons = len(layer.bias) * (1 if readout else (layer.size // stride) ** 2)
-        rows.append(
-            {
-                "layer": "readout" if readout else str(number),
-                "neurons": neurons,
-                "weights": layer.weight.size,
-                "synapses": neurons * layer.weight[0].size,
-                "fan_out": layer.weight[:, 0].size // (1 if readout else stride**2),
-            }
-        )
+        readout = layer.name == READOUT
+        neurons = len(layer.bias) * (1 if readout else (layer.size // layer.stride) ** 2)
+        row: ChipReport = {
+            "layer": "readout" if readout else str(number),
+            "neurons": neurons,
+            "weights": layer.weight.size,
+            "synapses": neurons * layer.weight[0].size,
+            "fan_out": layer.weight[:, 0].size // layer.stride**2,
+        }
+        rows.append(row)
+        if not beyond and layer.weight.max() > 1.001 * layer.threshold:
+            faults.append(f"one input to layer {number} is worth more than a spike")
     for row, need in zip(rows, speck.needs, strict=False):
         row |= {"kernel_memory": need.kernel, "neuron_memory": need.neuron}
 
@@ -54,8 +60,8 @@ def chip_report(site: SiteData, recording: Recording | None = None, int8: bool =
     report |= {key: sum(row[key] for row in rows) for key in ("neurons", "weights", "synapses")}
     if recording:
         counts, states = measure(site, recording, int8)
-        operations = counts * [row["fan_out"] for row in rows]
-        for row, inputs, cost in zip(rows, counts.mean(axis=0), operations.mean(axis=0), strict=True):
+        operations = counts[:, : len(rows)] * [row["fan_out"] for row in rows]
+        for row, inputs, cost in zip(rows, counts.mean(axis=0), operations.mean(axis=0), strict=False):
             row |= {"inputs": round(inputs), "operations": round(cost)}
         for row, widest in zip(rows, () if states is None else states.max(axis=0), strict=False):
             row["widest_state"] = round(widest)
@@ -73,9 +79,14 @@ def chip_report(site: SiteData, recording: Recording | None = None, int8: bool =
             "energy_source": ENERGY_SOURCE,
         }
     return report | {
-        "speck": {"fits": not faults, "cores": [] if faults else list(speck.cores), "faults": faults},
+        "speck": {
+            "fits": not faults,
+            "memory_fits": not speck.faults,
+            "cores": list(speck.cores),
+            "faults": faults,
+        },
         "loihi2": {"fits": report["neurons"] <= LOIHI2_NEURONS, "share": report["neurons"] / LOIHI2_NEURONS},
-        "on_the_host": list((ON_THE_HOST[0], ON_THE_HOST[-1]) if neuron.beyond_chips else ON_THE_HOST),
+        "on_the_host": list(ON_THE_HOST[network_of(site).neuron]),
     }
 
 
@@ -95,10 +106,13 @@ def as_text(report: ChipReport) -> str:
             f"  {measured['estimated_energy_j'] * 1e6:.0f} uJ, an ESTIMATE for those operations alone",
             f"  ({ENERGY_SOURCE})",
         ]
-    elif not speck["faults"]:
+    elif speck["memory_fits"]:
         lines.append("Give --measure REC for spikes, synaptic operations and an estimate of the energy.")
     cores = ", ".join(map(str, speck["cores"]))
-    verdict = f"the spiking layers fit cores {cores}" if cores else f"no fit: {'; '.join(speck['faults'])}"
+    verdict = f"the spiking layers fit cores {cores}"
+    if speck["faults"]:
+        memory = f"only the memory fits (cores {cores})" if cores else "no fit"
+        verdict = f"{memory}: {'; '.join(speck['faults'])}"
     lines += [
         f"Speck: {verdict}",
         f"Loihi 2: {'' if loihi['fits'] else 'no fit: '}{loihi['share']:.1%} of one chip's neurons",

@@ -12,20 +12,22 @@ from spikeplace.core.site import SiteData
 from spikeplace.mapping.site import Site
 
 MAX_WEIGHT, MAX_STATE = 2**7 - 1, 2**15 - 1
+READOUT = "encoder.readout"
 STATE_THRESHOLDS = 128  # a potential must have room for this many thresholds in 16 bits
 
 
 class NeuronKind(NamedTuple):
     """What an export needs to know of one of the neurons of `core.settings.Network`."""
 
-    stride: int  # of its convolutions
-    reads_every_step: bool  # the readout sums over all steps, instead of reading the last
-    beyond_chips: str  # what neither NIR nor Speck can express, if anything
+    beyond_nir: str  # what NIR cannot express, if anything
+    beyond_speck: str
 
 
+_MAX_POOLING = "max pooling, or its neurons without a reset"
 NEURONS = {
-    "integrate": NeuronKind(2, True, ""),
-    "filtered": NeuronKind(1, False, "max pooling, or its neurons without a reset"),
+    "speck": NeuronKind("", ""),
+    "integrate": NeuronKind("", "scaled input, its biases, or its reset to zero"),
+    "filtered": NeuronKind(_MAX_POOLING, _MAX_POOLING),
 }
 
 
@@ -36,6 +38,7 @@ class ExportedLayer(NamedTuple):
     weight: np.ndarray  # [outputs, inputs, kernel, kernel], or the readout's [outputs, inputs]
     bias: np.ndarray  # [outputs], added at every step
     size: int  # the side of its input
+    stride: int = 1
     scale: float = 1.0
 
     @property
@@ -55,8 +58,12 @@ def neuron_of(site: SiteData) -> NeuronKind:
     return NEURONS[network_of(site).neuron]
 
 
+def on_speck(site: SiteData) -> bool:
+    return network_of(site).neuron == "speck"
+
+
 def require_integrate(site: SiteData, wanted: str) -> None:
-    if beyond := neuron_of(site).beyond_chips:
+    if beyond := neuron_of(site).beyond_nir:
         raise SpikeplaceError(
             f"{wanted} cannot express the {site.preset.name} preset's {beyond};"
             " export it to plain .onnx, or train with --preset compact"
@@ -64,18 +71,23 @@ def require_integrate(site: SiteData, wanted: str) -> None:
 
 
 def layers_of(site: SiteData, int8: bool = False) -> list[ExportedLayer]:
-    """The convolutions, and last the readout."""
-    names = [f"encoder.convolutions.{depth}" for depth in range(len(network_of(site).channels))]
-    layers = []
-    for depth, name in enumerate([*names, "encoder.readout"]):
-        weight, bias = site.weights[f"{name}.weight"], site.weights[f"{name}.bias"]
-        layers.append(
-            ExportedLayer(name, weight, bias / _bias_shares(site, name), site.preset.binning.size >> depth)
-        )
+    """The spiking convolutions, and then any readout that is linear in their spikes."""
+    layers, size = [], site.preset.binning.size
+    for depth, (_, stride) in enumerate(network_of(site).layers):
+        name = f"encoder.convolutions.{depth}"
+        weight = site.weights[f"{name}.weight"]
+        bias = site.weights.get(f"{name}.bias", np.zeros(len(weight), np.float32))
+        layers.append(ExportedLayer(name, weight, bias, size, stride))
+        size //= stride if on_speck(site) else 2
+    if not on_speck(site):
+        weight, bias = site.weights[f"{READOUT}.weight"], site.weights[f"{READOUT}.bias"]
+        layers.append(ExportedLayer(READOUT, weight, bias / _bias_shares(site, READOUT), size))
     if not int8:
         return layers
     require_integrate(site, "--int8")
-    return [_rounded(layer) for layer in layers]
+    return [
+        _rounded(layer, _whole_scale(layer) if on_speck(site) else _halfway_scale(layer)) for layer in layers
+    ]
 
 
 def quantised(site: SiteData) -> Site:
@@ -83,24 +95,36 @@ def quantised(site: SiteData) -> Site:
     weights = dict(site.weights)
     for layer in layers_of(site, int8=True):
         weights[f"{layer.name}.weight"] = layer.weight / layer.scale
-        weights[f"{layer.name}.bias"] = layer.bias * _bias_shares(site, layer.name) / layer.scale
+        if f"{layer.name}.bias" in weights:
+            weights[f"{layer.name}.bias"] = layer.bias * _bias_shares(site, layer.name) / layer.scale
     return Site.load(replace(site, weights=weights))
 
 
 def _bias_shares(site: SiteData, name: str) -> int:
     """The steps that share a layer's bias. A chip reads out at every step what the map reads out once."""
-    counts = name == "encoder.readout" and neuron_of(site).reads_every_step
-    return site.preset.binning.steps if counts else 1
+    return site.preset.binning.steps if name == READOUT and network_of(site).neuron == "integrate" else 1
 
 
-def _rounded(layer: ExportedLayer) -> ExportedLayer:
-    """One scale a layer, since a core of Speck has one threshold.
-
-    The threshold lies halfway between whole numbers. No sum of weights can then tie with it, so
-    `>` and `>=` give the same spikes, and so do floats and integers.
-    """
-    largest = MAX_STATE / max(STATE_THRESHOLDS * THRESHOLD, float(np.abs(layer.bias).max()))
-    scale = min(MAX_WEIGHT / max(float(np.abs(layer.weight).max()), 1e-9), largest - 1)
-    scale = (math.floor(scale * THRESHOLD) + 0.5) / THRESHOLD
+def _rounded(layer: ExportedLayer, scale: float) -> ExportedLayer:
+    """One scale a layer, since a core of Speck has one threshold."""
     weight = np.round(layer.weight * scale).clip(-MAX_WEIGHT, MAX_WEIGHT)
     return layer._replace(weight=weight, bias=np.round(layer.bias * scale), scale=scale)
+
+
+def _whole_scale(layer: ExportedLayer) -> float:
+    """Speck's threshold is a whole number. A potential passes it, or its floor, by one weight at most."""
+    return max(math.floor(THRESHOLD * _filling(layer, (MAX_STATE - MAX_WEIGHT) / THRESHOLD)), 1) / THRESHOLD
+
+
+def _halfway_scale(layer: ExportedLayer) -> float:
+    """For layers that run in steps, the threshold lies halfway between whole numbers.
+
+    No sum of weights can then tie with it, so `>` and `>=` give the same spikes, as do floats and integers.
+    """
+    largest = MAX_STATE / max(STATE_THRESHOLDS * THRESHOLD, float(np.abs(layer.bias).max()))
+    return (math.floor(_filling(layer, largest - 1) * THRESHOLD) + 0.5) / THRESHOLD
+
+
+def _filling(layer: ExportedLayer, most: float) -> float:
+    """The scale at which the weights fill 8 bits, or `most`."""
+    return min(MAX_WEIGHT / max(float(np.abs(layer.weight).max()), 1e-9), most)

@@ -27,11 +27,11 @@ class SpeckFit(NamedTuple):
     faults: list[str]
 
 
-def fit_speck(layers: list[ExportedLayer], stride: int) -> SpeckFit:
+def fit_speck(layers: list[ExportedLayer]) -> SpeckFit:
     needs, faults, all_cores = [], [], range(len(KERNEL_MEMORY))
     for number, layer in enumerate(layers, 1):
         outputs, inputs, kernel, _ = layer.weight.shape
-        side = layer.size // stride
+        side = layer.size // layer.stride
         need = MemoryNeed(
             inputs * _addressed(kernel**2) * _addressed(outputs), outputs * _addressed(side) ** 2
         )

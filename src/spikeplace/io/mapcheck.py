@@ -38,15 +38,18 @@ def check_map(site: SiteData) -> SiteData:
         all(type(p.name) is str and p.room in rooms and np.isfinite(p.x + p.y) for p in site.names), "names"
     )
     pixels = {"image": min(binning.size, IMAGE_SIZE) ** 2, "edges": (binning.size // 2) ** 2}
-    for index in filter(None, (site.index, site.counts_index, site.edges_index)):
-        _check_index(index, count, pixels.get(index.codebook.coder, 0), network)
     if network is not None:
         _check_network(network, binning, site.weights)
+    for index in filter(None, (site.index, site.counts_index, site.edges_index)):
+        grid = network.grid(binning.size) if network and index is site.index else EDGE_GRID
+        _check_index(index, count, pixels.get(index.codebook.coder, 0), grid, network)
     return site
 
 
-def _check_index(index: Index, count: int, pixels: int, network: Network | None) -> None:
-    """`pixels` is the size of the image that the index's coder gets, if it gets one."""
+def _check_index(
+    index: Index, count: int, pixels: int, grid: tuple[int, int, int], network: Network | None
+) -> None:
+    """`pixels` is the size of any image that the index's coder gets, and `grid` the shape of any grid."""
     coder, arrays = index.codebook
     latents, axes = (len(arrays.get(name, ())) for name in ("latent_weight", "basis"))
     require(latents <= (network.latents if network else 0), "number of place latents")
@@ -61,10 +64,10 @@ def _check_index(index: Index, count: int, pixels: int, network: Network | None)
             shapes = {"mix": (network.channels[0], 2), "centre": (pixels,), "basis": (axes, pixels)}
             shapes |= {"basis_scales": (axes,), "latent_weight": (latents,)}
             length = latents + axes
-        case "grid":
-            rows, columns, channels = EDGE_GRID
+        case "grid" | "steady grid":
+            rows, columns, channels = grid
             shapes = {"centre": (rows, 1, channels), "basis": (axes, rows * columns * channels)}
-            shapes, length = shapes | {"basis_scales": (axes,)}, axes
+            shapes, length = shapes | {"row_weights": (rows, 1, 1), "basis_scales": (axes,)}, axes
         case _:
             raise ValueError("wrong coder")
     require(arrays.keys() == shapes.keys(), "codebook")
@@ -86,15 +89,23 @@ def _check_calibration(model: Calibration) -> None:
 
 def _check_network(network: Network, binning: Binning, weights: dict[str, np.ndarray]) -> None:
     require(all(layer_rules(network, binning).values()), "layers")
+    speck = network.neuron == "speck"
+    channels = pairwise((1 if speck else 2, *network.channels, *network.descriptor))
     layers: dict[str, tuple[int, ...]] = {
-        f"encoder.convolutions.{depth}": (outputs, inputs, network.kernel, network.kernel)
-        for depth, (inputs, outputs) in enumerate(pairwise((2, *network.channels)))
+        f"encoder.convolutions.{depth}": (outputs, inputs, kernel, kernel)
+        for depth, ((kernel, _), (inputs, outputs)) in enumerate(zip(network.layers, channels, strict=False))
     }
+    unbiased = set(layers) if speck else set()
+    layers |= {f"encoder.descriptor.{depth}": (o, i, 3, 3) for depth, (i, o) in enumerate(channels)}
     layers["encoder.readout"] = (network.features, network.readout_inputs(binning.size))
     layers["mean"] = (network.latents, network.features)
     for name, shape in layers.items():
         shaped(name, weights[f"{name}.weight"], shape, np.float32)
-        shaped(name, weights[f"{name}.bias"], shape[:1], np.float32)
+        if name not in unbiased:
+            shaped(name, weights[f"{name}.bias"], shape[:1], np.float32)
+    if speck:
+        shaped("usual events", weights["encoder.usual_events"], (), np.float32)
+        require(bool(weights["encoder.usual_events"] > 0), "usual events")
 
 
 def shaped(name: str, value: np.ndarray, shape: tuple[int, ...], dtype: type) -> None:

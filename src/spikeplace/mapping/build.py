@@ -11,6 +11,7 @@ from spikeplace.core.settings import Preset
 from spikeplace.core.site import Calibration, Index, MappedTrip, Places, SiteData
 from spikeplace.mapping.calibration import Survey, calibrate, stricter
 from spikeplace.mapping.geometry.build import merged
+from spikeplace.mapping.pretrained import scaled_to
 from spikeplace.mapping.trips import TripSamples, fingerprint
 from spikeplace.mapping.upkeep import refreshed
 from spikeplace.runtime.encoders import Encoder, Weights, make_encoder
@@ -34,6 +35,7 @@ def new_map(
     trips = _trips(samples)
     trained_on = trained_on or tuple(trip.fingerprint for trip in trips)
     places = _linked(samples.places, trips)
+    weights = scaled_to(weights, samples)
     survey, counts, edges = _encode(preset, weights, samples)
     coder = method_of(preset).coder
     latents = (preset.network.place_latents or preset.network.latents) if preset.network else 0
@@ -117,7 +119,8 @@ def _linked(places: Places, trips: tuple[MappedTrip, ...]) -> Places:
 
 def _encode(preset: Preset, weights: Weights, samples: TripSamples) -> list[Survey]:
     """Every sample's encoding by the preset, by `counts`, and by `edges` if it has the pixels for that."""
-    encoders: list[Encoder] = [make_encoder(preset, weights), encode_counts, EdgeEncoder(preset, {})]
+    own = make_encoder(preset, weights, latents=False)
+    encoders: list[Encoder] = [own, encode_counts, EdgeEncoder(preset, {})]
     surveys = [Survey(encoder, len(samples), preset.binning.size) for encoder in encoders]
     has_edges = preset.binning.size >= PRESETS["edges"].binning.size or method_of(preset) == EDGES
     slow = len(samples) > 5000 or preset.matcher == "sequence"

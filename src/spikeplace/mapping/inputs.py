@@ -14,7 +14,8 @@ from spikeplace.core.events import Recording
 from spikeplace.core.files import PathLike
 from spikeplace.core.lens import Lens
 from spikeplace.core.poses import Poses
-from spikeplace.core.settings import Binning
+from spikeplace.core.presets import COUNTS, SPECK, method_of
+from spikeplace.core.settings import Binning, Preset
 from spikeplace.core.site import SiteData
 from spikeplace.io.events.recordings import read
 from spikeplace.io.lens import read_optics
@@ -23,6 +24,7 @@ from spikeplace.io.poses.faults import frame_changes, without_lost
 from spikeplace.mapping.clock import clock_offset, span_s
 from spikeplace.mapping.odometry import mended
 from spikeplace.mapping.turning import upright
+from spikeplace.runtime.binning.binner import MIN_SCENE_SIZE
 
 RecordingLike = PathLike | Recording
 PosesLike = PathLike | Poses | np.ndarray | Mapping[str, Any]
@@ -161,6 +163,21 @@ def open_trips(
         own = None if source is None else open_poses(source, recording, drifts, **options)
         trips.append(Trip(recording, mended(own) if own and drifts else own, name or "", drifts))
     return trips
+
+
+def fitted_to(preset: Preset, recording: Recording) -> Preset:
+    """The preset as this camera can feed it."""
+    if method_of(preset) == COUNTS:
+        return replace(
+            preset, binning=replace(preset.binning, size=min(preset.binning.size, *recording.sensor))
+        )
+    if min(recording.sensor) < MIN_SCENE_SIZE:
+        raise SpikeplaceError(
+            f"{recording.path}: {recording.sensor} is too small for {preset.name}; train with --preset counts"
+        )
+    speck = method_of(preset) == SPECK  # its neurons take unit events, and have no steps
+    binning = replace(preset.binning, pooled=speck, steps=1 if speck else preset.binning.steps)
+    return replace(preset, binning=binning) if preset.network else preset
 
 
 def one_or_many(value: Any) -> list[Any]:

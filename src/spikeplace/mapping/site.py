@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Unpack
 
+from spikeplace.core.cells import Cells
 from spikeplace.core.files import PathLike
+from spikeplace.core.presets import PRETRAINED
 from spikeplace.core.samples import Fix
 from spikeplace.core.settings import MatcherName
 from spikeplace.core.site import SiteData
@@ -14,12 +16,14 @@ from spikeplace.mapping.inputs import (
     Options,
     PosesLike,
     RecordingLike,
+    fitted_to,
     one_or_many,
     open_poses,
     open_recording,
     open_trips,
 )
 from spikeplace.mapping.layout import lay_out
+from spikeplace.mapping.pretrained import pretrained_weights
 from spikeplace.runtime.localizer import Localizer
 
 
@@ -29,6 +33,23 @@ class Site(SiteData):
     @classmethod
     def load(cls, source: PathLike | SiteData) -> "Site":
         return cls(**vars(source if isinstance(source, SiteData) else load_map(source)))
+
+    @classmethod
+    def pretrained(
+        cls,
+        recordings: RecordingLike | Sequence[RecordingLike],
+        poses: PosesLike | Sequence[PosesLike] | None = None,
+        *,
+        odometry: PosesLike | Sequence[PosesLike] | None = None,
+        room: str | Sequence[str] | None = None,
+        **options: Unpack[Options],
+    ) -> "Site":
+        """A map of some trips with the encoder that the package ships: no training, and no torch."""
+        trips = open_trips(recordings, poses, room, PRETRAINED.binning, odometry, **options)
+        preset = fitted_to(PRETRAINED, trips[0].recording)
+        samples = lay_out(trips, preset.binning)
+        cells = Cells.over(samples.floor_plan(), (4, 4))
+        return Site.load(build.new_map(preset, pretrained_weights(), cells, samples))
 
     def save(self, path: PathLike) -> None:
         save_map(self, path)

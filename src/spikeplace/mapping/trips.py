@@ -83,6 +83,7 @@ class TripSamples:
 
         self._kept: list[np.ndarray] = []
         self.spans_s: list[tuple[tuple[float, float], ...]] = []  # of each trip, and of its places
+        self._sums: list[np.ndarray] = []
         parts = []
         for number, trip in enumerate(trips):
             t, kept, xy, yaw = self._choose(trip, start_x)
@@ -104,6 +105,11 @@ class TripSamples:
                 if keep:
                     yield binner(window)
 
+    @property
+    def usual_events(self) -> float:
+        """The mean sum of a sample, which for pooled samples is their events."""
+        return float(np.concatenate(self._sums)[np.concatenate(self._kept)].mean())
+
     def floor_plan(self) -> np.ndarray:
         """The positions, with each further room moved beside the last: rooms have their own coordinates."""
         rooms, xy = np.array([trip.room for trip in self.trips]), self.places.xy.copy()
@@ -116,19 +122,20 @@ class TripSamples:
         return xy
 
     def _scan(self, recording: Recording) -> np.ndarray:
-        """Note its hot pixels, and give each sample's `t`, `has_signal` and `restarted`."""
+        """Note its hot pixels, and give each sample's `t`, `has_signal`, `restarted` and sum."""
         binner, counter, rows = Binner(self.binning, self.sensor), PixelCounter(self.sensor), []
         for window in windows(recording, self.binning.sample_us):
             counter.add(window)
             sample = binner(window)
-            rows.append((sample.t, sample.has_signal, sample.restarted))
+            rows.append((sample.t, sample.has_signal, sample.restarted, sample.entries["value"].sum()))
         if not self.binning.pictures:
             self.hot |= counter.hot()
-        return np.array(rows).reshape(-1, 3).T
+        return np.array(rows).reshape(-1, 4).T
 
     def _choose(self, trip: Trip, start_x: float) -> tuple[np.ndarray, ...]:
         recording, poses = trip.recording, trip.poses
-        t, signal, restarted = self._scan(recording)
+        t, signal, restarted, sums = self._scan(recording)
+        self._sums.append(sums)
         kept = signal > 0
         if kept.sum() < MIN_SAMPLES:
             raise SpikeplaceError(

@@ -160,6 +160,3 @@ class FilteredModule(EncoderModule):
     def _filtered_input(self, samples: Sequence[np.ndarray], gain: float = 1) -> Tensor:
         last_step = gain * filter_matrix(self.binning.steps)[-1:].T.astype(np.float32)
         return torch.from_numpy(dense(samples, self.binning, last_step))[:, 0].permute(0, 3, 1, 2)
-
-
-MODULES: dict[str, type[EncoderModule]] = {"integrate": IntegrateModule, "filtered": FilteredModule}

@@ -8,14 +8,20 @@ import torch
 from torch import Tensor, nn
 
 from spikeplace.core.settings import HEAD_SLOPE, Binning, Network
-from spikeplace.model.encoder import MODULES, standardise_linear
+from spikeplace.model.encoder import EncoderModule, FilteredModule, IntegrateModule, standardise_linear
+from spikeplace.model.speck import SpeckModule
 
+MODULES: dict[str, type[EncoderModule]] = {
+    "speck": SpeckModule,
+    "integrate": IntegrateModule,
+    "filtered": FilteredModule,
+}
 GUIDE_WIDTH = 100
 START_SPREAD = 4  # the means start this wide, to stand out from the sampling noise of variance 1
 
 
 def make_decoder(network: Network) -> nn.Sequential:
-    """From latents to an event frame [batch, 2, height, width]."""
+    """From latents to an event frame [batch, channels, height, width]."""
     layers = [
         nn.Linear(network.latents, network.features),
         nn.Unflatten(1, (network.features, 1, 1)),

@@ -108,7 +108,7 @@ class Localizer:
         self._binner = Binner(
             site.preset.binning, self.sensor, hot, self._viewer.panorama.pool if self._viewer else 0
         )
-        self._encoder = make_encoder(site.preset, site.weights)
+        self._encoder = make_encoder(site.preset, site.weights, latents=observer is not None)
         self._coder = make_coder(site.index.codebook)
         self._guide = Guide(site, self.matcher)
         self._wheels = None if odometry is None else read_poses(odometry, odometry=True)

@@ -41,7 +41,7 @@ class Objective(nn.Module, ABC):
 
     def forward(self, samples: Sequence[np.ndarray], cell: Tensor, position: Tensor) -> dict[str, Tensor]:
         inputs, frame = self._inputs(samples)
-        with torch.autocast(self._device.type, torch.bfloat16, enabled=_has_bfloat16(self._device)):
+        with torch.autocast(self._device.type, torch.bfloat16, enabled=has_bfloat16(self._device)):
             features, spikes = self.vae.encoder(inputs)
         targets = Targets(frame, cell.to(self._device), position.to(self._device))
         losses = guided_losses(self.vae, features.float(), targets, self._schedule, self._beta)
@@ -122,7 +122,7 @@ def _centred(gradient: Tensor) -> Tensor:
 
 
 @cache
-def _has_bfloat16(device: torch.device) -> bool:
+def has_bfloat16(device: torch.device) -> bool:
     """Emulated bfloat16 is far slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)

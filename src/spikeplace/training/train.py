@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Unpack
 
@@ -12,17 +12,15 @@ import numpy as np
 from spikeplace.core import outputs
 from spikeplace.core.cells import Bounds, Cells
 from spikeplace.core.errors import SpikeplaceError
-from spikeplace.core.events import Recording
 from spikeplace.core.files import PathLike, as_path, check_output
 from spikeplace.core.preset_check import check_preset
-from spikeplace.core.presets import COUNTS, find_preset, load, method_of
+from spikeplace.core.presets import SPECK, find_preset, load, method_of
 from spikeplace.core.settings import Preset
 from spikeplace.mapping.build import new_map
-from spikeplace.mapping.inputs import Options, PosesLike, RecordingLike, open_trips
+from spikeplace.mapping.inputs import Options, PosesLike, RecordingLike, fitted_to, open_trips
 from spikeplace.mapping.layout import lay_out
 from spikeplace.mapping.site import Site
 from spikeplace.mapping.trips import TripSamples
-from spikeplace.runtime.binning.binner import MIN_SCENE_SIZE
 from spikeplace.training.store import SampleStore
 
 log = logging.getLogger(__name__)
@@ -57,7 +55,7 @@ def train(
         raise SpikeplaceError(f"--seed must not be negative, as {seed} is")
     grid = Cells(bounds, cells or (4, 4)) if bounds else None
     trips = open_trips(recordings, poses, room, preset.binning, odometry, **options)
-    preset = _fitted_to(preset, trips[0].recording)
+    preset = fitted_to(preset, trips[0].recording)
     samples = lay_out(trips, preset.binning)
     if grid and not grid.hold(samples.floor_plan()):
         raise SpikeplaceError(
@@ -74,7 +72,7 @@ def train_on(
     """Train on samples that are already chosen."""
     weights: dict[str, np.ndarray] = {}
     if trainer := method_of(preset).trainer:
-        fit = load(trainer)
+        fit = partial(load(trainer), samples=samples) if method_of(preset) == SPECK else load(trainer)
         if checkpoint:
             check_output(Path(checkpoint), outputs.CHECKPOINT)
         with SampleStore(samples) as store:
@@ -82,15 +80,3 @@ def train_on(
             key = hashlib.sha256(f"{preset}{cells}{seed}{store.digest}".encode() + xy.tobytes()).hexdigest()
             weights = fit(preset, store, xy, cells, seed, (Path(checkpoint), key) if checkpoint else None)
     return Site.load(new_map(preset, weights, cells, samples))
-
-
-def _fitted_to(preset: Preset, recording: Recording) -> Preset:
-    if method_of(preset) == COUNTS:
-        return replace(
-            preset, binning=replace(preset.binning, size=min(preset.binning.size, *recording.sensor))
-        )
-    if min(recording.sensor) < MIN_SCENE_SIZE:
-        raise SpikeplaceError(
-            f"{recording.path}: {recording.sensor} is too small for {preset.name}; use --preset counts"
-        )
-    return preset

@@ -1,5 +1,7 @@
 """From windows of events to samples: the one binner of training, mapping and live use."""
 
+import math
+
 import numpy as np
 from numba import njit
 
@@ -8,6 +10,7 @@ from spikeplace.core.events import Frame, Sensor
 from spikeplace.core.samples import ENTRY, IMAGE_SIZE, Sample
 from spikeplace.core.settings import Binning
 from spikeplace.runtime.binning.hot_pixels import MIN_EVENTS, add_counts, clear_hot
+from spikeplace.runtime.binning.pooling import pixels_of_cells, pool_cells
 from spikeplace.runtime.binning.windows import Window
 from spikeplace.runtime.kernels.images import averaging
 
@@ -41,6 +44,9 @@ class Binner:
             np.bincount(c[c >= 0], minlength=binning.size).clip(min=1) for c in (self._rows, self._columns)
         ]
         self._per_pixel = (1 / np.outer(*pixels)).astype(np.float32)
+        self.cell_pixels = pixels_of_cells(sensor, spans, binning.size) if binning.pooled else None
+        if binning.pooled:  # a frame is summed by area, not averaged
+            self._down *= math.prod(spans) / binning.size**2
 
     def __call__(self, window: Window) -> Sample:
         if isinstance(window.data, Frame):
@@ -53,8 +59,10 @@ class Binner:
             add_counts(window.data, counts)
             self._mask(counts)
             steps = (window.start_us, window.period_us, self.binning.steps)
-            entries, events = _bin_events(
-                window.data, counts, self._rows, self._columns, self._per_pixel, *steps
+            entries, events = (
+                _bin_events(window.data, counts, self._rows, self._columns, self._per_pixel, *steps)
+                if self.cell_pixels is None
+                else pool_cells(counts, self.cell_pixels)
             )
         image = _image(entries, self.binning.size, min(self.binning.size, IMAGE_SIZE))
         scene = self.binning.size < MIN_SCENE_SIZE or _structure(image) > MIN_STRUCTURE

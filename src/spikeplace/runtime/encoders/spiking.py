@@ -1,4 +1,4 @@
-"""The guided VAE's spiking encoder, without torch."""
+"""The encoders whose neurons run in steps, without torch: the paper's, and that of format 1's `compact`."""
 
 import numpy as np
 
@@ -20,6 +20,18 @@ def convolutions(network: Network, weights: Weights) -> list[tuple[np.ndarray, n
     return [(weights[f"{name}.weight"], weights[f"{name}.bias"]) for name in names]
 
 
+class Latents:
+    """From what the readout sees to the latents' means."""
+
+    def __init__(self, weights: Weights) -> None:
+        self._readout = SparseLinear(weights["encoder.readout.weight"].T, weights["encoder.readout.bias"])
+        self._mean = SparseLinear(weights["mean.weight"].T, weights["mean.bias"])
+
+    def __call__(self, activity: np.ndarray) -> np.ndarray:
+        features = self._readout(activity)
+        return self._mean(np.maximum(features, HEAD_SLOPE * features))
+
+
 class SpikingEncoder:
     """The trained encoder, event-driven. Integrate-and-fire networks add their first layer's counts."""
 
@@ -27,11 +39,8 @@ class SpikingEncoder:
         network, binning = preset.network, preset.binning
         assert network is not None
         self.layers = LAYERS[network.neuron](convolutions(network, weights), binning.size, binning.steps)
-        self._readout = SparseLinear(weights["encoder.readout.weight"].T, weights["encoder.readout.bias"])
-        self._mean = SparseLinear(weights["mean.weight"].T, weights["mean.bias"])
+        self._latents = Latents(weights)
 
     def __call__(self, sample: Sample) -> Encoding:
         activity, counts = self.layers(sample.entries)
-        features = self._readout(activity)
-        latents = self._mean(np.maximum(features, HEAD_SLOPE * features))
-        return Encoding(latents, counts)
+        return Encoding(self._latents(activity), counts)

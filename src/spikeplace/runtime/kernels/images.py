@@ -8,7 +8,8 @@ CONTRAST_FLOOR = 0.3  # of the mean energy
 
 
 @cache
-def _gaussian(size: int, sigma: float) -> np.ndarray:
+def gaussian(size: int, sigma: float) -> np.ndarray:
+    """The matrix that blurs along one axis."""
     kernel = np.exp(-0.5 * (np.subtract.outer(np.arange(size), np.arange(size)) / sigma) ** 2)
     kernel[kernel < 1e-6] = 0  # denormal numbers are slow
     return (kernel / kernel.sum(axis=1, keepdims=True)).astype(np.float32)
@@ -16,7 +17,7 @@ def _gaussian(size: int, sigma: float) -> np.ndarray:
 
 def blur(images: np.ndarray, sigma: float) -> np.ndarray:
     """Of images [..., height, width]."""
-    return _gaussian(images.shape[-2], sigma) @ images @ _gaussian(images.shape[-1], sigma).T
+    return gaussian(images.shape[-2], sigma) @ images @ gaussian(images.shape[-1], sigma).T
 
 
 def band_pass(images: np.ndarray, fine_sigma: float, coarse_sigma: float) -> np.ndarray:

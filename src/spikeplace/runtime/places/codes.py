@@ -10,12 +10,13 @@ from spikeplace.core.samples import Encoding
 from spikeplace.core.site import Codebook, Index
 from spikeplace.runtime.kernels.dots import best_dots, dots, quantise, unit
 from spikeplace.runtime.places.edge_images import STRAIGHT, edge_image, fit_mix, shifted
-from spikeplace.runtime.places.grids import by_columns, principal_axes, project_shifts
+from spikeplace.runtime.places.grids import by_columns, principal_axes, project_shifts, steadiness
 
 AXES, GRID_AXES = 224, 240
 LATENT_SHARE = 0.15  # of a similarity, beside an edge image
 FITTED_SAMPLES, FITTED_GRIDS, MIX_SAMPLES = 2000, 1000, 100
 MIRROR_WEIGHT = 0.5
+STEADY_LAG, LEAST_STEADY = 3, 0.2  # in samples; relative to the steadiest row
 
 
 class Code(NamedTuple):
@@ -41,8 +42,7 @@ class Coder(Protocol):
     @classmethod
     def fit(cls, encodings: Sequence[Encoding], place_latents: int) -> Self: ...
 
-    def code(self, encoding: Encoding, mirrored: bool = False) -> Code:
-        """With `mirrored`, an image is flipped first: it then stands for a place that is not on the map."""
+    def code(self, encoding: Encoding) -> Code: ...
 
     def _asdict(self) -> dict[str, np.ndarray]: ...
 
@@ -56,7 +56,7 @@ class LatentCoder(NamedTuple):
     def fit(cls, encodings: Sequence[Encoding], place_latents: int) -> Self:
         return cls(np.ones(place_latents, np.float32))
 
-    def code(self, encoding: Encoding, mirrored: bool = False) -> Code:
+    def code(self, encoding: Encoding) -> Code:
         latents = encoding.latents[: len(self.latent_weight)]
         return Code(unit(latents)[:, None], float(np.linalg.norm(latents)))
 
@@ -71,21 +71,12 @@ class VectorCoder(NamedTuple):
         features = np.array([e.features.ravel() for e in _thinned(encodings)], np.float32)
         return cls(unit(features).mean(axis=0))
 
-    def code(self, encoding: Encoding, mirrored: bool = False) -> Code:
+    def code(self, encoding: Encoding) -> Code:
         return Code(unit(unit(encoding.features.ravel()) - self.centre)[:, None], 1.0)
 
 
-class ImageCoder(VectorCoder):
-    """The same for features that are an image, and so have a mirror image."""
-
-    def code(self, encoding: Encoding, mirrored: bool = False) -> Code:
-        return super().code(
-            Encoding(features=_mirror(encoding.features, self.centre)) if mirrored else encoding
-        )
-
-
 class EdgeCoder(NamedTuple):
-    """Spike counts as an edge image, cut to its principal axes and searched sideways, beside the latents."""
+    """For `integrate` layers: spike counts as an edge image, cut to its main axes, beside the latents."""
 
     mix: np.ndarray  # [channels, 2]: the principal mixes of the channels
     centre: np.ndarray  # [pixels]: the mean edge image
@@ -107,9 +98,9 @@ class EdgeCoder(NamedTuple):
         axes = np.linalg.eigh(rows.T @ rows)[1][:, -AXES:].T
         return cls(mix, centre, *quantise(axes), np.full(place_latents, LATENT_SHARE**0.5, np.float32))
 
-    def code(self, encoding: Encoding, mirrored: bool = False) -> Code:
+    def code(self, encoding: Encoding) -> Code:
         image, latents = edge_image(encoding.features, self.mix), encoding.latents[: len(self.latent_weight)]
-        images = shifted(_mirror(image, self.centre) if mirrored else image, self.centre)
+        images = shifted(image, self.centre)
         columns = dots(self.basis, self.basis_scales, np.arange(len(self.basis)), images)
         return Code(_beside(latents, self.latent_weight, columns) if len(latents) else columns, 1.0)
 
@@ -121,6 +112,7 @@ class GridCoder(NamedTuple):
     """
 
     centre: np.ndarray  # [rows, 1, channels]: each row's mean on the map
+    row_weights: np.ndarray  # [rows, 1, 1]
     basis: np.ndarray  # [axes, columns x rows x channels] int8
     basis_scales: np.ndarray  # [axes]
 
@@ -128,22 +120,40 @@ class GridCoder(NamedTuple):
     def fit(cls, encodings: Sequence[Encoding], place_latents: int) -> Self:
         grids = np.array([e.features for e in _thinned(encodings, FITTED_GRIDS)], np.float32)
         centre = grids.mean(axis=(0, 2))[:, None]
+        weights = cls._weigh_rows(encodings, centre)[:, None, None]
         # Mirror images keep the axes useful in rooms that are added later.
-        seen, mirrored = (unit(by_columns(g - centre)) for g in (grids, grids[..., ::-1, ::-1]))
+        seen, mirrored = (unit(by_columns((g - centre) * weights)) for g in (grids, grids[..., ::-1, ::-1]))
         axes = principal_axes(np.concatenate([seen, MIRROR_WEIGHT * mirrored]), GRID_AXES)
-        return cls(centre, *quantise(axes))
+        return cls(centre, weights, *quantise(axes))
 
-    def code(self, encoding: Encoding, mirrored: bool = False) -> Code:
-        grid = encoding.features[:, ::-1, ::-1] if mirrored else encoding.features
-        return Code(project_shifts(grid - self.centre, self.basis, self.basis_scales), 1.0)
+    def code(self, encoding: Encoding) -> Code:
+        grid = (encoding.features - self.centre) * self.row_weights
+        return Code(project_shifts(grid, self.basis, self.basis_scales), 1.0)
+
+    @staticmethod
+    def _weigh_rows(encodings: Sequence[Encoding], centre: np.ndarray) -> np.ndarray:
+        return np.ones(len(centre), np.float32)
+
+
+class SteadyGridCoder(GridCoder):
+    """Rows that change quickly along the trip count for less. They show the floor, as no other line does."""
+
+    @staticmethod
+    def _weigh_rows(encodings: Sequence[Encoding], centre: np.ndarray) -> np.ndarray:
+        earlier, later = (
+            np.array([e.features for e in _thinned(part, FITTED_GRIDS // 2)]) - centre
+            for part in (encodings[:-STEADY_LAG], encodings[STEADY_LAG:])
+        )
+        return np.sqrt(steadiness(earlier, later).clip(min=LEAST_STEADY))
 
 
 CODERS: dict[str, type[Coder]] = {
     "latents": LatentCoder,
     "vector": VectorCoder,
-    "image": ImageCoder,
+    "image": VectorCoder,
     "edges": EdgeCoder,
     "grid": GridCoder,
+    "steady grid": SteadyGridCoder,
 }
 
 
@@ -169,12 +179,6 @@ def stored(codebook: Codebook, encodings: Sequence[Encoding]) -> tuple[np.ndarra
 
 def _thinned(encodings: Sequence[Encoding], most: int = FITTED_SAMPLES) -> Sequence[Encoding]:
     return encodings[:: len(encodings) // most + 1]
-
-
-def _mirror(image: np.ndarray, centre: np.ndarray) -> np.ndarray:
-    """Flip what is particular to this image, and leave what all the map's images share."""
-    usual = centre.reshape(image.shape)
-    return (unit(image.ravel()).reshape(image.shape) - usual)[:, ::-1] + usual
 
 
 @njit(cache=True, nogil=True)

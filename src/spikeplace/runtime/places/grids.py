@@ -5,11 +5,11 @@ from functools import cache
 import numpy as np
 from numba import njit
 
-from spikeplace.runtime.kernels.lanes import LANES, add, fma, load, splat, store, zeros
+from spikeplace.runtime.kernels.lanes import LANES, fma, load, splat, store, zeros
 from spikeplace.runtime.places.edge_images import STRAIGHT
 
 REACH = 1 / 4  # of the image's width, that the search covers to each side
-SPARE_AXES = 32
+SPARE_AXES, LOBES = 32, 3
 
 
 def by_columns(grids: np.ndarray) -> np.ndarray:
@@ -28,10 +28,20 @@ def principal_axes(vectors: np.ndarray, count: int) -> np.ndarray:
     return np.linalg.svd(mixes.T @ vectors, full_matrices=False)[2][:count]
 
 
+def steadiness(earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
+    """How well each row correlates between pairs of grids, at each pair's best shift. The best row has 1."""
+    reach = earlier.shape[2] // 8
+    shifted = (np.roll(earlier, shift, axis=2) for shift in range(-reach, reach + 1))
+    products = np.array([np.einsum("nrwc,nrwc->nr", grids, later) for grids in shifted])
+    best = products[products.sum(axis=2).argmax(axis=0), np.arange(len(later))]
+    correlations = best.sum(axis=0) / (np.einsum("nrwc,nrwc->r", later, later) + np.float32(1e-12))
+    return correlations / max(correlations.max(), 1e-6)
+
+
 def project_shifts(grid: np.ndarray, basis: np.ndarray, scales: np.ndarray) -> np.ndarray:
     """The grid at each of LANES shifts, made a unit vector and projected on the basis: [axes, LANES].
 
-    Only shifts by whole columns are computed. The others are linear mixes of those.
+    Only shifts by whole columns are computed. The others are mixes of those.
     """
     rows, columns, channels = grid.shape
     mixes = _mixes(columns)
@@ -42,36 +52,55 @@ def project_shifts(grid: np.ndarray, basis: np.ndarray, scales: np.ndarray) -> n
 
 @cache
 def _mixes(columns: int) -> np.ndarray:
-    """[whole shifts, LANES]: how much of each whole shift goes into each lane."""
+    """[whole shifts, LANES]: how much of each whole shift goes into each lane.
+
+    The kernel is Lanczos's. A linear one would blur the grid, and so flatter places that fit less well.
+    """
     reach = int(np.ceil(REACH * columns))
-    lanes = (np.arange(LANES) - STRAIGHT) * REACH * columns / STRAIGHT
-    return (1 - np.abs(np.arange(-reach, reach + 1)[:, None] - lanes)).clip(min=0).astype(np.float32)
+    away = np.arange(-reach, reach + 1)[:, None] - (np.arange(LANES) - STRAIGHT) * REACH * columns / STRAIGHT
+    return (np.sinc(away) * np.sinc(away / LOBES) * (np.abs(away) < LOBES)).round(6).astype(np.float32)
 
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _slide(vector: np.ndarray, column: int, shifts: int, basis: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each whole shift's dot products with the basis [axes, shifts], and with each other [shifts, shifts].
 
-    `column` is the number of elements in one. The vector's length is a multiple of 2 LANES.
+    `column` is the number of elements in one.
     """
-    length, row, lanes = len(vector), zeros(len(vector)), zeros(LANES)
-    padded = zeros(length + (shifts - 1) * column)
+    length, axes, lanes = len(vector), len(basis), zeros(LANES)
+    pitch = -(-length // LANES) * LANES
+    rows, padded = zeros(3 * pitch), zeros(pitch + (shifts - 1) * column)
     padded[shifts // 2 * column :][:length] = vector
-    out = np.empty((len(basis) + shifts, shifts), np.float32)
-    for index in range(len(out)):
-        if index < len(basis):
-            axis = basis[index]
-            for element in range(len(axis)):
-                row[element] = axis[element]
-        else:
-            shifted = padded[(index - len(basis)) * column :]
-            for element in range(len(row)):
-                row[element] = shifted[element]
+    out = np.empty((axes + shifts + 2, shifts), np.float32)
+    for first in range(0, axes + shifts, 3):  # three rows share each load of the vector
+        for index in range(first, min(first + 3, axes + shifts)):
+            row = rows[(index - first) * pitch :][:length]
+            if index < axes:
+                _copy(basis[index], row)
+            else:
+                _copy(padded[(index - axes) * column :], row)
         for shift in range(shifts):
-            even, odd, start = splat(0), splat(0), shift * column
-            for at in range(0, length, 2 * LANES):
-                even = fma(load(row, at), load(padded, start + at), even)
-                odd = fma(load(row, at + LANES), load(padded, start + at + LANES), odd)
-            store(lanes, 0, add(even, odd))
-            out[index, shift] = lanes.sum()
-    return out[: len(basis)], out[len(basis) :]
+            a = b = c = splat(0)
+            for at in range(0, pitch, LANES):
+                x = load(padded, shift * column + at)
+                a, b = fma(load(rows, at), x, a), fma(load(rows, pitch + at), x, b)
+                c = fma(load(rows, 2 * pitch + at), x, c)
+            for offset, sums in enumerate((a, b, c)):
+                store(lanes, 0, sums)
+                out[first + offset, shift] = _total(lanes)
+    return out[:axes], out[axes : axes + shifts]
+
+
+@njit(inline="always")
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    """Numba's own slice assignment is not vectorised."""
+    for element in range(len(target)):
+        target[element] = source[element]
+
+
+@njit(inline="always")
+def _total(lanes: np.ndarray) -> np.float32:
+    total = np.float32(0)
+    for lane in range(LANES):
+        total += lanes[lane]
+    return total
