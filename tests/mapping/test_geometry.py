@@ -26,11 +26,17 @@ def test_the_fisheye_is_found_and_two_laps_take_the_room_of_one(site, trips):
 
 
 def test_a_narrow_tilted_camera_off_centre_is_found(tmp_path):
-    site = mapped(simulate(tmp_path, Conditions(world=7, room="eight", laps=1, **TILTED)))
+    site = mapped(simulate(tmp_path / "first", Conditions(world=7, room="eight", laps=1, **TILTED)))
     lens, mount = site.geometry.lens, site.geometry.mount
     assert lens.sensor == Sensor(320, 240)
     assert lens.fov_deg == pytest.approx(65, abs=1.5)
     assert np.degrees(mount.pitch) == pytest.approx(8, abs=1.5)
+    trip = simulate(tmp_path / "second", Conditions(world=7, seed=1, room="eight", laps=0.3, **TILTED))
+    fixes = [fix for fix in site.localize(trip.events) if fix.status == "known"]
+    turns = [fix.yaw for fix in fixes] - spikeplace.read_poses(trip.poses).yaw_at(
+        np.array([f.t for f in fixes])
+    )
+    assert np.degrees(np.median(np.abs(wrapped(turns)))) < 0.2
     assert (mount.forward_m, mount.left_m) == pytest.approx((0.096, 0.072), abs=0.03)
 
 

@@ -61,6 +61,8 @@ class Fit(NamedTuple):
     noise: float = 1.0  # the usual events a sensor pixel in a sample's quietest tile
     lag_s: float = 0.0  # by which the pixels trail the scene
     frame_m: float = 0.0  # how far the landmarks may lie from where the given poses would have them
+    frame_rad: float = 0.0  # and the mount's yaw from the true one
+    lag_doubt_s: float = 0.0
 
 
 class Geometry(NamedTuple):

@@ -13,7 +13,10 @@ from spikeplace.mapping.geometry.priors import CLOCK, body_under, faults_of
 from spikeplace.runtime.geometry.edges import Panorama, edge_image, noise_level
 from spikeplace.runtime.geometry.view import Viewer
 
+MIN_FOV_DEG = 40
+MAX_FRAME_RAD = np.radians(2.5)  # a larger doubt about the way that the body faces leaves no fix sharp
 MAX_LAG_S = 0.012
+LASTING_SAMPLES = 4  # over which the errors of given headings are taken to be alike
 DRAFT_WITNESSES = 6
 LEVELS = 32  # of an edge image in 8 bits, to each unit
 DISAGREES = "no camera that is fixed to the robot explains how the scene moves"
@@ -56,8 +59,13 @@ def build_geometry(
     A `draft` is quicker to make, and its ranges are less sharp.
     """
     tracks, bundle, mount = rig.tracks, rig.bundle, rig.mount
-    if not np.median(bundle.points[:, 4]) < keyframes.MAX_MISFIT:
+    frame_rad = float(rig.pose_noise[1] / np.sqrt(len(images) / LASTING_SAMPLES + 1))
+    if not (np.median(bundle.points[:, 4]) < keyframes.MAX_MISFIT and frame_rad < MAX_FRAME_RAD):
         raise NoGeometryError(DISAGREES)
+    if rig.lens.fov_deg < MIN_FOV_DEG:
+        raise NoGeometryError(
+            f"its lens is under {MIN_FOV_DEG} degrees wide, which cannot tell a turn from a step aside"
+        )
     body = body_under(bundle.cameras, bundle.shared)
     steps = np.diff(body[:, :2] @ [1, 1j]) * np.exp(-1j * (body[:-1, 2] + np.diff(np.unwrap(body[:, 2])) / 2))
     speed_m_s = float(np.quantile(np.abs(steps) / np.abs(np.diff(t)).clip(min=1e-3), 0.6))
@@ -81,9 +89,16 @@ def build_geometry(
     if fit is None:
         raise NoGeometryError("its own trips could not be measured against their landmarks")
     # So small an offset between the clocks is the pixels' own delay, which the next trip will have too.
-    lag_s = -float(np.median(faults_of(bundle.shared)[:, CLOCK]))
-    noise = float(np.median(images.noise)) / panorama.pool**2
-    return geometry._replace(fit=fit._replace(noise=noise, lag_s=lag_s if 0 < lag_s < MAX_LAG_S else 0.0))
+    # A somewhat larger one may be either.
+    lag_s = max(-float(np.median(faults_of(bundle.shared)[:, CLOCK])), 0.0)
+    fit = fit._replace(
+        noise=float(np.median(images.noise)) / panorama.pool**2,
+        lag_s=lag_s if lag_s < MAX_LAG_S else 0.0,
+        lag_doubt_s=lag_s if MAX_LAG_S <= lag_s < 2 * MAX_LAG_S else 0.0,
+        frame_m=speed_m_s * float(np.median(faults_of(bundle.deviations)[:, CLOCK])),
+        frame_rad=frame_rad,
+    )
+    return geometry._replace(fit=fit)
 
 
 def merged(

@@ -28,7 +28,7 @@ SPARSEST = 3  # only the tracks hold odometry's cameras in line, so at least one
 HELD = 1e-6  # the doubt of a value that is given
 GUESSED = 3.0  # times the first noise assumed for poses, for those that are only a guess
 HOLD = 0.1  # of the first noise assumed for poses: how near cameras stay to where a pose graph put them
-MAX_FOCAL_DOUBT = 0.004  # relative; the true error is a few times the bundle's own estimate
+MAX_FOCAL_DOUBT = 0.007  # relative; the true error is a few times the bundle's own estimate
 
 
 class Rig(NamedTuple):

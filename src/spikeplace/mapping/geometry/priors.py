@@ -40,7 +40,9 @@ def camera_over(body: np.ndarray, shared: np.ndarray) -> np.ndarray:
 def body_under(cameras: np.ndarray, shared: np.ndarray) -> np.ndarray:
     """The body's x, y and yaw [views, 3]."""
     offset = complex(*shared[OFFSET]) * np.exp(1j * cameras[:, 2])
-    yaw = wrapped(cameras[:, 2] - shared[ATTITUDE][0])
+    # A body that leans sideways swings a tilted camera's yaw as well as its roll.
+    own_yaw, pitch, roll = shared[ATTITUDE]
+    yaw = wrapped(cameras[:, 2] - own_yaw + np.sin(pitch) * (cameras[:, 4] - roll))
     return np.column_stack([cameras[:, 0] - offset.real, cameras[:, 1] - offset.imag, yaw])
 
 
@@ -131,9 +133,10 @@ def _body_slopes(cameras: np.ndarray, shared: np.ndarray) -> sparse.csr_array:
     x, y, yaw, pitch, roll = every[:size].reshape(-1, CAMERA).T
     facing = np.exp(1j * cameras[:, 2])
     swing = -1j * complex(*shared[OFFSET]) * facing
-    offset, attitude = size + OFFSET.start, size + ATTITUDE.start
+    offset, attitude, lean = size + OFFSET.start, size + ATTITUDE.start, np.sin(shared[ATTITUDE][1])
     terms: list[Term] = [
         (every, every, 1),
+        *((yaw, roll, lean), (yaw, attitude + 2, -lean)),
         *((row, attitude + i, -1) for i, row in enumerate((yaw, pitch, roll))),
         *((x, yaw, swing.real), (x, offset, -facing.real), (x, offset + 1, facing.imag)),
         *((y, yaw, swing.imag), (y, offset, -facing.imag), (y, offset + 1, -facing.real)),

@@ -48,11 +48,11 @@ class Uncertainty:
         fit, spacing_m = geometry.fit, geometry.spacing_m
         self._spread = np.linalg.inv(found.information)
         velocity = complex(rate[0], rate[1]) * cmath.exp(1j * camera[2])
-        lag_s = TIMING_S * min(max(noise / fit.noise, 1.0), 2.0) ** 2
+        lag_s = max(TIMING_S * min(max(noise / fit.noise, 1.0), 2.0) ** 2, fit.lag_doubt_s)
         late = lag_s * np.array([velocity.real, velocity.imag, rate[2]])
         apart, other = math.dist(camera[:2], geometry.keyframes.camera[keyframe, :2]) / spacing_m, self._other
         shared_m2 = ((ASIDE * apart) ** 2 + other * OTHER_CAMERA**2) * spacing_m**2
-        shared_rad2 = (ASIDE_RAD * apart) ** 2 + other * OTHER_CAMERA_RAD**2
+        shared_rad2 = (ASIDE_RAD * apart) ** 2 + other * OTHER_CAMERA_RAD**2 + fit.frame_rad**2
         own = self._spread[:3, :3] * (fit.inflation * max(found.misfit / fit.misfit, 0.5))
         self._error = own + np.outer(late, late) + np.diag([shared_m2, shared_m2, shared_rad2])
         self._reset()
