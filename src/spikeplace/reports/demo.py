@@ -53,12 +53,16 @@ def run_demo(output: PathLike, laps: float = 2, epochs: int | None = None) -> Ou
     figures = evaluate(output / "demo.map", recording, poses, output, clock_offset=0)
     tolerance = figures["protocol"]["tolerance"]
     trial = Trial(replay(site, recording), poses, tolerance)
-    counts = Trial(replay(site.as_counts(), recording, sequence=1).the_papers_way(), poses, tolerance)
+    baseline = Trial(
+        replay(site.as_edges() or site.as_counts(), recording, sequence=1).the_papers_way(), poses, tolerance
+    )
     log.info("the robot drives to the dock by itself")
     robot = placed_beside(sim.Conditions(seed=2), taught)
     driven = drive(Follower(site, to="dock"), robot, 30 + 2 * dock_s, lambda state, _: state == "arrived")
     with style():
-        write_file(output / "routes.png", outputs.DEMO_PICTURE, picture_bytes(poster(trial, counts, driven)))
+        write_file(
+            output / "routes.png", outputs.DEMO_PICTURE, picture_bytes(poster(trial, baseline, driven))
+        )
     return Outcome(figures, _in_words(driven, taught, taught.xy_at(np.array([dock_s]))[0]))
 
 
@@ -76,7 +80,8 @@ def summary(outcome: Outcome, output: Path) -> str:
     return (
         "On simulated data: a second trip through the arena, which weaves beside the mapped line.\n\n"
         f"{as_text(headline(outcome.figures))}\n\n"
-        "counts needs no training; counts single matches one sample at a time. A refused fix is a miss.\n\n"
+        "counts and edges need no training, and use the same landmarks; where marked single they only match\n"
+        "one sample at a time. A refused fix is a miss.\n\n"
         f"{outcome.driving}\n\n"
         f"Trips: {output / 'first'} and {output / 'second'}\n"
         f"Routes: {output / 'routes.png'}\nReport: {output / 'report.html'}"
@@ -89,7 +94,7 @@ def _simulate(folder: Path, laps: float) -> list[sim.TripFiles]:
             pool.submit(sim.simulate, folder / name, conditions, None, told)
             for name, conditions, told in (
                 ("first", sim.Conditions(laps=laps), report),
-                ("second", sim.Conditions(seed=1, laps=laps / 2, weave_m=WEAVE_M), None),
+                ("second", sim.Conditions(seed=1, laps=laps, weave_m=WEAVE_M), None),
             )
         ]
         return [trip.result() for trip in trips]

@@ -73,8 +73,7 @@ def write_report(folder: Path, scored: Scores) -> None:
     with style():
         route = Picture("route", diagnosis.route(trial), "The true route, coloured by the error of each fix.")
         sections = [
-            Section("", scores.limits(results), [scores.headline(results)], [route]),
-            *([_landmarks(trial)] if trial.site.geometry else []),
+            Section("", scores.limits(results), [scores.headline(results)], [route, *_landmarks(trial)]),
             _errors(results, trial, counts),
             _failures(trial),
             _places(trial, latents),
@@ -92,13 +91,15 @@ def write_report(folder: Path, scored: Scores) -> None:
     write_json(folder / METRICS, outputs.METRICS, results)
 
 
-def _landmarks(trial: Trial) -> Section:
+def _landmarks(trial: Trial) -> list[Picture]:
+    if not trial.site.geometry:
+        return []
     figure = plots.landmarks(trial.site.landmarks_in(trial.room), trial.site.places.xy[trial.in_room])
     caption = (
         "The landmarks whose range is well measured, from above, around the mapped route. Walls and"
         " furniture should show as thin outlines; smears point to poor poses or a wrong lens."
     )
-    return Section("What the pose is measured against", pictures=[Picture("landmarks", figure, caption)])
+    return [Picture("landmarks", figure, caption)]
 
 
 def _errors(results: Figures, trial: Trial, counts: Trial) -> Section:

@@ -58,7 +58,7 @@ def central(points: np.ndarray) -> np.ndarray:
 
 def landmarks(points: np.ndarray, route: np.ndarray) -> Figure:
     """Points [n, 3] from above, coloured by height."""
-    figure, axes = canvas(4.6)
+    figure, axes = canvas(5.2)
     dots(axes, route, s=4, c=ORANGE, label="mapped route", zorder=2)
     if len(shown := central(points)):
         low, high = np.quantile(shown[:, 2], [0.02, 0.98])

@@ -26,7 +26,7 @@ LEGEND: Any = {
 }
 
 
-def poster(trial: Trial, counts: Trial, driven: Drive) -> Figure:
+def poster(trial: Trial, baseline: Trial, driven: Drive) -> Figure:
     figure = Figure((10, 6.6), layout=ConstrainedLayoutEngine(h_pad=0.1, w_pad=0.12))
     panels = figure.subplot_mosaic("aaabbb;ccddee", height_ratios=(1.6, 1))
     figures, row = trial.figures(), int(SHOWN_AT * len(trial.scored))
@@ -44,7 +44,7 @@ def poster(trial: Trial, counts: Trial, driven: Drive) -> Figure:
     panels["b"].sharey(panels["a"])
     bare(panels["c"]).imshow(event_picture(events_at(trial.replay.recording, trial.fixes.t[row])))
     panels["c"].set_title("What the robot sees in 100 ms", loc="left")
-    _errors(panels["d"], {"spikeplace": trial.errors, "best match, counts": counts.errors})
+    _errors(panels["d"], {"spikeplace": trial.errors, "nearest edge image": baseline.errors})
     panels["e"].plot(driven.t, 100 * driven.distances_m(_finely(trial.site.places.xy)), color=GREEN, lw=2)
     panels["e"].set(xlabel="time (s)", xlim=(0, None), ylim=(0, None))
     panels["e"].set_title("Driving: centimetres from the line", loc="left")
@@ -104,4 +104,4 @@ def _errors(axes: Axes, errors: dict[str, np.ndarray]) -> None:
     axes.set(xlabel="error (m)", xlim=(0, 0.5), ylim=(0, 100), yticks=(0, 50, 100))
     axes.set_title("Samples within each error (%)", loc="left")
     axes.grid(color=GREY, alpha=0.2)
-    axes.legend(loc="lower right")
+    axes.legend(loc="center left", bbox_to_anchor=(0.08, 0.68))

@@ -76,8 +76,8 @@ def headline(figures: Figures) -> Table:
     caption = (
         f"A refused fix is a miss with an infinite error; {NONE} marks a percentile that falls on one."
         " The ellipse and the interval are those of known fixes."
-        " The training-free baselines use the same matcher, or where marked single one sample at a time."
-        " Those, like the paper and the row of the best match, refuse no scene."
+        " The training-free baselines use the same matcher and landmarks, or where marked single one"
+        " sample at a time. Those, like the paper and the row of the best match, refuse no scene."
     )
     return _table(rows, methods(figures), caption)
 
