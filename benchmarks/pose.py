@@ -1,5 +1,7 @@
 """The measured pose, with default settings, in simulated worlds that nothing was tuned on."""
 
+from dataclasses import replace
+
 import numpy as np
 
 import spikeplace
@@ -79,10 +81,20 @@ def kidnapped(site: spikeplace.Site, files: TripFiles) -> tuple[list[float], int
     return delays, wrong
 
 
-def in_world(world: int) -> list[Target]:
-    model, sites, results, rows = spikeplace.Site.load(inputs.trained("compact", world)), {}, [], []
+def in_world(world: int, trained: bool) -> list[Target]:
+    """With the model that `train` makes of the first trip, or with the shipped one."""
+    taught, sites, results, rows = trip("first", world), {}, [], []
+    if trained:
+        model = spikeplace.Site.load(inputs.trained("compact", world))
+    else:
+        model = spikeplace.Site.pretrained(taught.events, taught.poses)
     columns = ("within 0.1 m", "median, m", "median, °", "known and far off", "in ellipse", "in interval")
-    heading(f"Simulated world {world}, percent", "", *columns, "`edges` alone, within 0.1 m")
+    heading(
+        f"Simulated world {world}, by `{'train' if trained else 'map pretrained'}`, percent",
+        "",
+        *columns,
+        "`edges` alone, within 0.1 m",
+    )
     for label, (mapped, tested, given, least, median) in TESTS.items():
         if mapped not in sites:
             files = trip(mapped, world)
@@ -90,7 +102,8 @@ def in_world(world: int) -> list[Target]:
         site, files = sites[mapped], trip(tested, world)
         options = {given: getattr(files, given)} if given else {}
         results.append(ours := scored(list(site.localize(files.events, **options)), files))
-        alone = scored(list(site.as_edges().localize(files.events, sequence=1)), files)["within"]
+        matches = site.as_edges().localize(files.events, sequence=1)
+        alone = scored([replace(fix, status="known") for fix in matches], files)["within"]
         row(
             label,
             *(
@@ -105,7 +118,7 @@ def in_world(world: int) -> list[Target]:
     known = [sum(f.status == "known" for f in sites[m].localize(trip(t, world).events)) for m, t in strangers]
     delays, wrong = kidnapped(model, trip("second", world))
     held = [result[key] for result in results for key in ("ellipse", "interval")]
-    first = spikeplace.read_poses(trip("first", world).poses)
+    first = spikeplace.read_poses(taught.poses)
     lap_m = first.path_length_m / (abs(np.unwrap(first.yaw)[-1] - first.yaw[0]) / (2 * np.pi))
     rows += [
         ("a second trip: median, °", results[0]["degrees"], "at most", 0.3),
@@ -126,4 +139,5 @@ def in_world(world: int) -> list[Target]:
 
 
 def main() -> None:
-    targets([line for world in inputs.REPORTED_WORLDS for line in in_world(world)])
+    trained, pretrained = inputs.REPORTED_WORLDS
+    targets(in_world(trained, trained=True) + in_world(pretrained, trained=False))
