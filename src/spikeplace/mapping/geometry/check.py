@@ -15,7 +15,7 @@ MAX_ERROR = 0.2  # spacings
 MIN_SHARE = 0.7
 # The mapped trips share their noise with the landmarks, so they look better than a later trip will. That
 # one's errors are about this many radians for each pixel that the fit assumes, however fine the pixels are.
-LEAST_ERROR_RAD, OPTIMISM = 0.0145, 1.3
+LEAST_ERROR_RAD, OPTIMISM = 0.0114, 1.1
 CLEAR = 0.33  # the usual support below which those errors grow
 
 

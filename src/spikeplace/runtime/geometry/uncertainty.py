@@ -10,9 +10,9 @@ from spikeplace.runtime.geometry.motion import Step
 from spikeplace.runtime.geometry.view import SWAY, Viewer
 
 # Errors that the fit cannot see, as its landmarks share them. Measured on simulated trips.
-TIMING_S = 0.0055  # of the pixels' lag, which grows with the square of their noise as the light fails
-ASIDE, ASIDE_RAD = 0.018, 0.0013  # from wrong ranges, for each spacing between the camera and its keyframe
-OTHER_CAMERA, OTHER_CAMERA_RAD = 0.03, 0.0035  # spacings and radians: the map's lens and mount are estimates
+TIMING_S = 0.0052  # of the pixels' lag, which grows with the square of their noise as the light fails
+ASIDE, ASIDE_RAD = 0.035, 0.004  # from wrong ranges, for each spacing that the camera is beside its keyframe
+OTHER_CAMERA, OTHER_CAMERA_RAD = 0.08, 0.0035  # spacings and radians: the map's lens and mount are estimates
 MAX_DEVIATION, MAX_DEVIATION_RAD = 0.3, np.radians(3)  # of a known fix; the first is in keyframe spacings
 ANY_HEADING = math.pi / math.sqrt(3)  # the deviation of a heading that is not known at all
 
@@ -50,7 +50,9 @@ class Uncertainty:
         velocity = complex(rate[0], rate[1]) * cmath.exp(1j * camera[2])
         lag_s = max(TIMING_S * min(max(noise / fit.noise, 1.0), 2.0) ** 2, fit.lag_doubt_s)
         late = lag_s * np.array([velocity.real, velocity.imag, rate[2]])
-        apart, other = math.dist(camera[:2], geometry.keyframes.camera[keyframe, :2]) / spacing_m, self._other
+        ahead = cmath.exp(1j * (camera[2] - self._viewer.mount.yaw + fit.travel))
+        apart = (complex(*(camera[:2] - geometry.keyframes.camera[keyframe, :2])) / ahead).imag / spacing_m
+        other = self._other
         shared_m2 = ((ASIDE * apart) ** 2 + other * OTHER_CAMERA**2) * spacing_m**2
         shared_rad2 = (ASIDE_RAD * apart) ** 2 + other * OTHER_CAMERA_RAD**2 + fit.frame_rad**2
         own = self._spread[:3, :3] * (fit.inflation * max(found.misfit / fit.misfit, 0.5))
