@@ -15,7 +15,7 @@ MAX_ERROR = 0.2  # spacings
 MIN_SHARE = 0.7
 # The mapped trips share their noise with the landmarks, so they look better than a later trip will. That
 # one's errors are about this many radians for each pixel that the fit assumes, however fine the pixels are.
-LEAST_ERROR_RAD, OPTIMISM = 0.0114, 1.1
+LEAST_ERROR_RAD = 0.0114
 CLEAR = 0.33  # the usual support below which those errors grow
 
 
@@ -51,7 +51,7 @@ def fit_on(
         return None
     usual = float(np.median(support))
     seen = float(np.quantile(distance2[found_again], 0.9)) / ELLIPSE_90
-    inflation = max(OPTIMISM * seen, (LEAST_ERROR_RAD / geometry.step) ** 2 * max(CLEAR / usual, 1))
+    inflation = max(seen, (LEAST_ERROR_RAD / geometry.step) ** 2 * max(CLEAR / usual, 1))
     return geometry.fit._replace(
         support=usual,
         chance=luck,
