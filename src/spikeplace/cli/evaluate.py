@@ -13,8 +13,10 @@ from spikeplace.cli import options as o
 def evaluate(
     site: o.MapFile,
     recording: o.Rec,
-    poses: Annotated[Path, Option(help="The true poses of the recording.")],
     output: o.Folder,
+    poses: Annotated[
+        Path | None, Option(help="The true poses. Without them, it reports losses and jumps.")
+    ] = None,
     compare: Annotated[
         list[Path] | None, Option(metavar="MAP", help="Another map of the site, to stand beside it.")
     ] = None,
@@ -28,6 +30,7 @@ def evaluate(
     **reading: Any,
 ) -> None:
     """Score a map on another trip, beside chance and `counts`. Writes report.html and metrics.json."""
+    from spikeplace.reports import consistency
     from spikeplace.reports.scores import as_text, headline, limits
 
     figures = spikeplace.evaluate(
@@ -43,5 +46,6 @@ def evaluate(
         room=room,
         **reading,
     )
-    parts = as_text(headline(figures)), limits(figures), f"Report: {output / 'report.html'}"
+    table = headline(figures) if poses else consistency.headline(figures)
+    parts = as_text(table), limits(figures), f"Report: {output / 'report.html'}"
     print(*filter(None, parts), sep="\n\n")

@@ -1,7 +1,6 @@
 """Scoring a map on a trip with known poses, beside the baselines."""
 
 import logging
-import math
 from collections.abc import Sequence
 from dataclasses import asdict
 from importlib.metadata import version
@@ -65,12 +64,10 @@ def score(
     **options: Unpack[Options],
 ) -> Scores:
     """Replay the trip on each map. The arguments are those of `spikeplace.evaluate`."""
-    if tolerance is not None and not 0 < tolerance < math.inf:
-        raise SpikeplaceError(f"--tolerance {tolerance} is not a distance; give a number above 0")
     sources = [site, *(one_or_many(compare))]
     sites, names = [Site.load(source) for source in sources], []
     for source, loaded in zip(sources, sites, strict=True):
-        names.append(loaded.preset.name if isinstance(source, SiteData) else as_path(source, "a map").name)
+        names.append(map_name(source, loaded))
         if loaded.metric != sites[0].metric:
             raise SpikeplaceError(
                 f"{names[-1]}: only one of it and {names[0]} was made with poses; compare maps of one kind"
@@ -145,32 +142,46 @@ def _both_ways(name: str, baseline: Trial) -> dict[str, Figures]:
 
 def _warnings(trial: Trial, name: str, baselines: dict[str, Figures]) -> list[str]:
     seen = [name] * trial.seen_trip + [n for n, b in baselines.items() if "preset" in b and b["seen_trip"]]
-    return [
-        f"{map_name} has learnt or mapped this very trip: its figures say nothing about another trip."
-        for map_name in seen
-    ]
+    return [*map(seen_warning, seen)]
 
 
-def _protocol(trial: Trial, name: str, poses: Poses, odometry: bool) -> Figures:
-    site, path = trial.site, trial.replay.recording.path
-    cells = "the excitation guide's answer, from the latents' means"
-    if not trial.guided:
-        guide = site.preset.network and site.preset.network.place_latents
-        why = "the map is not of the trips that the guide learnt" if guide else "this model has no guide"
-        cells = f"the cell of the fix, since {why}"
+def seen_warning(name: str) -> str:
+    return f"{name} has learnt or mapped this very trip: its figures say nothing about another trip."
+
+
+def map_name(source: SiteLike, site: SiteData) -> str:
+    return site.preset.name if isinstance(source, SiteData) else as_path(source, "a map").name
+
+
+def common_protocol(
+    site: SiteData, name: str, recording: Recording, tolerance: float, odometry: bool
+) -> Figures:
+    """The part of a protocol that needs no true poses."""
     return {
         "spikeplace": version("spikeplace"),
         "map": name,
         "mapped_trips": [trip.name for trip in site.trips],
         "places": len(site.places.t),
         "places_only": None if site.geometry else site.places_only,
-        "recording": str(path),
-        "poses": poses.source,
-        "simulated": (path.parent / TRIP_SETTINGS).is_file(),
-        "room": trial.room,
+        "recording": str(recording.path),
+        "simulated": (recording.path.parent / TRIP_SETTINGS).is_file(),
         "unit": unit_of(site),
-        "tolerance": trial.tolerance,
+        "tolerance": tolerance,
         "odometry": odometry,
+        "preset": asdict(site.preset),
+    }
+
+
+def _protocol(trial: Trial, name: str, poses: Poses, odometry: bool) -> Figures:
+    site = trial.site
+    cells = "the excitation guide's answer, from the latents' means"
+    if not trial.guided:
+        guide = site.preset.network and site.preset.network.place_latents
+        why = "the map is not of the trips that the guide learnt" if guide else "this model has no guide"
+        cells = f"the cell of the fix, since {why}"
+    return common_protocol(site, name, trial.replay.recording, trial.tolerance, odometry) | {
+        "poses": poses.source,
+        "room": trial.room,
         "samples": len(trial.replay.fixes.t),
         "samples_scored": len(trial.scored),
         "scored": "samples taken in motion; a fix that is not known, or names another room, is a miss",
@@ -178,5 +189,4 @@ def _protocol(trial: Trial, name: str, poses: Poses, odometry: bool) -> Figures:
         "cell_accuracy": cells,
         "true_heading": "the direction of travel" if poses.yaw is None else "from the poses",
         "cells": asdict(trial.cells),
-        "preset": asdict(site.preset),
     }

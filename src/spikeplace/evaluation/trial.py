@@ -7,6 +7,7 @@ import numpy as np
 
 from spikeplace.core.cells import Cells
 from spikeplace.core.errors import SpikeplaceError
+from spikeplace.core.events import Recording
 from spikeplace.core.poses import Poses, wrapped
 from spikeplace.core.site import SiteData
 from spikeplace.evaluation import metrics
@@ -30,6 +31,11 @@ def unit_of(site: SiteData) -> str:
     if not site.metric:
         return "s"
     return "m" if site.places.have_poses else "units of x"
+
+
+def has_seen(site: SiteData, recording: Recording) -> bool:
+    """Whether the recording was trained on or mapped."""
+    return fingerprint(recording) in {*site.trained_on, *(trip.fingerprint for trip in site.trips)}
 
 
 def choose_room(site: SiteData, room: str | None, name: object) -> str:
@@ -84,9 +90,7 @@ class Trial:
 
     @cached_property
     def seen_trip(self) -> bool:
-        """Whether the recording was trained on or mapped."""
-        seen = {*self.site.trained_on, *(trip.fingerprint for trip in self.site.trips)}
-        return fingerprint(self.replay.recording) in seen
+        return has_seen(self.site, self.replay.recording)
 
     @cached_property
     def answered_cells(self) -> np.ndarray:

@@ -1,18 +1,21 @@
 """`spikeplace.evaluate`: the scores of a map on a trip, and their report."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from spikeplace.core import outputs
+from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.files import PathLike, as_path, check_output
 from spikeplace.core.settings import MatcherName
+from spikeplace.evaluation.consistency import check
 from spikeplace.evaluation.metrics import Figures
 from spikeplace.evaluation.probes import embed
 from spikeplace.evaluation.scoring import Scores, SiteLike, score
 from spikeplace.evaluation.trial import Trial, unit_of
 from spikeplace.mapping.inputs import Options, PosesLike, RecordingLike
-from spikeplace.reports import diagnosis, plots, scores
+from spikeplace.reports import consistency, diagnosis, plots, scores
 from spikeplace.reports.drawing import cell_colours, style
 from spikeplace.reports.page import PAGE, Page, Picture, Section, write_json, write_page
 
@@ -26,7 +29,7 @@ MIN_DRAWN = 10  # samples that show a scene
 def evaluate(
     site: SiteLike,
     recording: RecordingLike,
-    poses: PosesLike,
+    poses: PosesLike | None = None,
     output: PathLike | None = None,
     *,
     compare: Sequence[SiteLike] = (),
@@ -41,9 +44,33 @@ def evaluate(
 
     A fix is right within `tolerance` of the truth, and in `room`. The maps in `compare` use their own
     matcher unless one is given. The options for reading poses do not apply to `odometry`.
+    Without `poses`, it reports what needs no truth, and those options do apply.
     """
+    if tolerance is not None and not 0 < tolerance < math.inf:
+        raise SpikeplaceError(f"--tolerance {tolerance} is not a distance; give a number above 0")
+    if poses is None and (compare or room is not None):
+        raise SpikeplaceError("--compare and --room belong to --poses; add it, or leave them out")
     if output is not None:
         check_report(output := as_path(output, "a folder to write"))
+    if poses is None:
+        checked = check(
+            site,
+            recording,
+            tolerance=tolerance,
+            matcher=matcher,
+            sequence=sequence,
+            odometry=odometry,
+            **options,
+        )
+        if output is not None:
+            with style():
+                _write(
+                    output,
+                    checked.figures,
+                    consistency.verdict(checked.figures),
+                    consistency.sections(checked),
+                )
+        return checked.figures
     scored = score(
         site,
         recording,
@@ -68,8 +95,6 @@ def check_report(folder: Path) -> None:
 
 def write_report(folder: Path, scored: Scores) -> None:
     results, trial, counts, latents = scored
-    protocol = results["protocol"]
-    data = "Simulated data" if protocol["simulated"] else "Recorded data"
     with style():
         route = Picture("route", diagnosis.route(trial), "The true route, coloured by the error of each fix.")
         sections = [
@@ -79,15 +104,16 @@ def write_report(folder: Path, scored: Scores) -> None:
             _places(trial, latents),
             *([_latents(trial, latents)] if latents else []),
         ]
-        page = Page(
-            f"{protocol['map']} on {'/'.join(Path(protocol['recording']).parts[-2:])}",
-            f"{data}: {len(trial.scored):,} samples in motion, against {protocol['places']:,} mapped places.",
-            results["warnings"],
-            scores.verdict(results),
-            sections,
-            _facts(protocol),
-        )
-        write_page(folder, page)
+        _write(folder, results, scores.verdict(results), sections)
+
+
+def _write(folder: Path, results: Figures, verdict: str, sections: list[Section]) -> None:
+    protocol = results["protocol"]
+    data = "Simulated data" if protocol["simulated"] else "Recorded data"
+    title = f"{protocol['map']} on {'/'.join(Path(protocol['recording']).parts[-2:])}"
+    samples, places = protocol["samples_scored"], protocol["places"]
+    subtitle = f"{data}: {samples:,} samples in motion, against {places:,} mapped places."
+    write_page(folder, Page(title, subtitle, results["warnings"], verdict, sections, _facts(protocol)))
     write_json(folder / METRICS, outputs.METRICS, results)
 
 
@@ -184,13 +210,19 @@ def _facts(protocol: Figures) -> dict[str, str]:
         "Map": f"{protocol['map']}, preset {protocol['preset']['name']}",
         "Mapped trips": ", ".join(protocol["mapped_trips"]),
         "Recording": protocol["recording"],
+        "Scored": f"{protocol['samples_scored']:,} of {protocol['samples']:,}: {protocol['scored']}",
+        **(_facts_of_poses(protocol) if protocol["poses"] else {}),
+        "Odometry": "given to the filter" if protocol["odometry"] else "none",
+        "Made by": f"spikeplace {protocol['spikeplace']}; metrics.json has every figure and setting",
+    }
+
+
+def _facts_of_poses(protocol: Figures) -> dict[str, str]:
+    return {
         "Poses": protocol["poses"],
         **({"Room": protocol["room"]} if protocol["room"] else {}),
-        "Scored": f"{protocol['samples_scored']:,} of {protocol['samples']:,}: {protocol['scored']}",
         "Cell accuracy": protocol["cell_accuracy"],
         "Clock": f"{protocol['clock_offset_s']:.3f} s added to the poses' times: {protocol['clock']}",
         "True heading": protocol["true_heading"],
-        "Odometry": "given to the filter" if protocol["odometry"] else "none",
         "Chance": "the exact expectation of answering with any mapped place",
-        "Made by": f"spikeplace {protocol['spikeplace']}; metrics.json has every figure and setting",
     }
