@@ -9,7 +9,7 @@ from spikeplace.core.presets import COUNTS, EDGES, PRESETS, method_of
 from spikeplace.core.progress import progress
 from spikeplace.core.settings import Preset
 from spikeplace.core.site import Calibration, Index, MappedTrip, Places, SiteData
-from spikeplace.mapping.calibration import Survey, calibrate, stricter
+from spikeplace.mapping.calibration import EncodedSamples, calibrate, stricter
 from spikeplace.mapping.geometry.build import merged
 from spikeplace.mapping.pretrained import scaled_to
 from spikeplace.mapping.trips import TripSamples, fingerprint
@@ -36,16 +36,16 @@ def new_map(
     trained_on = trained_on or tuple(trip.fingerprint for trip in trips)
     places = _linked(samples.places, trips)
     weights = scaled_to(weights, samples)
-    survey, counts, edges = _encode(preset, weights, samples)
+    encoded, counts, edges = _encode(preset, weights, samples)
     coder = method_of(preset).coder
     latents = (preset.network.place_latents or preset.network.latents) if preset.network else 0
     if coder == "edges" and not any(trip.fingerprint in trained_on for trip in trips):
         latents = 0  # they mean little in a building that they were not trained in
 
-    def index(coder: str, survey: Survey, latents: int) -> Index:
-        codebook = fit_codebook(coder, survey.encodings, latents)
-        index = Index(codebook, *stored(codebook, survey.encodings), UNCALIBRATED)
-        return index._replace(calibration=calibrate(index, places, survey))
+    def index(coder: str, encoded: EncodedSamples, latents: int) -> Index:
+        codebook = fit_codebook(coder, encoded.encodings, latents)
+        index = Index(codebook, *stored(codebook, encoded.encodings), UNCALIBRATED)
+        return index._replace(calibration=calibrate(index, places, encoded))
 
     counts_index = index(COUNTS.coder, counts, 0)
     edges_index = index(EDGES.coder, edges, 0) if edges.encodings else None
@@ -62,7 +62,7 @@ def new_map(
         metric=first.poses is not None,
         trips=trips,
         places=places,
-        index=own or index(coder, survey, latents),
+        index=own or index(coder, encoded, latents),
         counts_index=counts_index,
         edges_index=edges_index,
         geometry=samples.geometry,
@@ -80,19 +80,19 @@ def append(site: SiteData, samples: TripSamples) -> SiteData:
     )
     joined = [np.concatenate(pair) for pair in zip(site.places[:-1], added[:-1], strict=True)]
     places = _linked(Places._make([*joined, added.links]), trips)
-    survey, counts, edges = _encode(site.preset, site.weights, samples)
+    encoded, counts, edges = _encode(site.preset, site.weights, samples)
     first, geometry = len(site.places.t), site.geometry
     if geometry and samples.geometry:
         geometry = merged(geometry, samples.geometry, first, route.rooms(places, trips), samples.recognised)
 
-    def grown(old: Index, survey: Survey) -> Index:
+    def grown(old: Index, encoded: EncodedSamples) -> Index:
         codes, scales, lengths = map(
-            np.concatenate, zip(old[1:4], stored(old.codebook, survey.encodings), strict=True)
+            np.concatenate, zip(old[1:4], stored(old.codebook, encoded.encodings), strict=True)
         )
         index = old._replace(codes=codes, scales=scales, lengths=lengths)
-        return index._replace(calibration=stricter(old.calibration, calibrate(index, places, survey)))
+        return index._replace(calibration=stricter(old.calibration, calibrate(index, places, encoded)))
 
-    index, counts_index = grown(site.index, survey), grown(site.counts_index, counts)
+    index, counts_index = grown(site.index, encoded), grown(site.counts_index, counts)
     edges_index = site.edges_index and grown(site.edges_index, edges)
     site = replace(site, trips=trips, places=places, geometry=geometry)
     site = replace(site, index=index, counts_index=counts_index, edges_index=edges_index)
@@ -117,16 +117,16 @@ def _linked(places: Places, trips: tuple[MappedTrip, ...]) -> Places:
     return places._replace(links=route.link(places, route.rooms(places, trips)))
 
 
-def _encode(preset: Preset, weights: Weights, samples: TripSamples) -> list[Survey]:
+def _encode(preset: Preset, weights: Weights, samples: TripSamples) -> list[EncodedSamples]:
     """Every sample's encoding by the preset, by `counts`, and by `edges` if it has the pixels for that."""
     own = make_encoder(preset, weights, latents=False)
     encoders: list[Encoder] = [own, encode_counts, EdgeEncoder(preset, {})]
-    surveys = [Survey(encoder, len(samples), preset.binning.size) for encoder in encoders]
+    results = [EncodedSamples(encoder, len(samples), preset.binning.size) for encoder in encoders]
     has_edges = preset.binning.size >= PRESETS["edges"].binning.size or method_of(preset) == EDGES
     slow = len(samples) > 5000 or preset.matcher == "sequence"
     with progress("mapping", len(samples), enabled=slow) as report:
         for done, sample in enumerate(samples, 1):
-            for survey in surveys[: 2 + has_edges]:
-                survey.add(sample)
+            for encoded in results[: 2 + has_edges]:
+                encoded.add(sample)
             report(done)
-    return surveys
+    return results

@@ -31,7 +31,7 @@ MARGIN, LUCK_MARGIN = 0.5, 0.25  # for the ceiling: from the decoys' usual level
 POSE_MARGIN = 0.15  # for the floor, on a map with poses: a robot that turns aside soon has another pose
 
 
-class Survey:
+class EncodedSamples:
     """What one encoder makes of the `count` samples that are being mapped, which are `size` a side."""
 
     def __init__(self, encoder: Encoder, count: int, size: int) -> None:
@@ -50,9 +50,9 @@ class Survey:
             self.grains.append(grain(sample.image, HALVES))
 
 
-def calibrate(index: Index, places: Places, survey: Survey) -> Calibration:
-    """From a survey of the last places in the index."""
-    encodings = survey.encodings
+def calibrate(index: Index, places: Places, encoded: EncodedSamples) -> Calibration:
+    """From the encodings of the last places in the index."""
+    encodings = encoded.encodings
     first, coder, step = len(places.t) - len(encodings), make_coder(index.codebook), usual_step(places)
     lags = np.arange(1, min(LAGS, len(encodings) // 2) + 1)
     numbers = np.unique(np.linspace(0, len(encodings) - len(lags) - 1, PROBES, dtype=int))
@@ -62,10 +62,10 @@ def calibrate(index: Index, places: Places, survey: Survey) -> Calibration:
     reach = max(int(np.count_nonzero(usual > (usual[0] + usual[-1]) / 2)), 4) * step
     falloff = np.maximum.accumulate(np.quantile(later, GOOD, axis=0)[::-1])[::-1]
 
-    decoys = {first + number: coder.code(decoy) for number, decoy in survey.decoys.items()}
+    decoys = {first + number: coder.code(decoy) for number, decoy in encoded.decoys.items()}
     some = np.linspace(0, len(places.t) - 1, PROBES, dtype=int)
     unrelated = float(np.mean([code.similarities(index, some) for code in decoys.values()]))
-    plainest = float(np.quantile(survey.grains, 0.05))
+    plainest = float(np.quantile(encoded.grains, 0.05))
     model = Calibration(
         sharpness=WORTH / max(float(np.quantile(later[:, 0], GOOD)) - unrelated, 0.01),
         floor=unrelated,
