@@ -16,7 +16,7 @@ Rec = Annotated[Path, Argument(metavar="REC", help="An event file, or count fram
 Recs = Annotated[list[Path], Argument(metavar="REC...", help="Event files, or count frames.")]
 PoseFiles = Annotated[
     list[Path] | None,
-    Option("--poses", help="Poses of each recording. Without them, x is seconds along the trip."),
+    Option("--poses", help="Poses of each recording. Without them or --odometry, x is in seconds."),
 ]
 Rooms = Annotated[
     list[str] | None, Option("--room", help="A name for each trip's places, which fixes carry.")

@@ -57,7 +57,9 @@ def ros(
     check_biases(biases, source)
     loaded = spikeplace.Site.load(site)
     if not loaded.metric:
-        raise SpikeplaceError(f"{site}: its positions are seconds, and ROS needs metres; map with --poses")
+        raise SpikeplaceError(
+            f"{site}: its positions are seconds, and ROS needs metres; map with --poses or --odometry"
+        )
 
     from spikeplace.core.events import Sensor
     from spikeplace.robot import navigation

@@ -183,7 +183,7 @@ class Localizer:
 
     def _needs_metres(self) -> None:
         if not self.site.metric or self.matcher != "filter":
-            raise SpikeplaceError("odometry needs --matcher filter and a map that was made with poses")
+            raise SpikeplaceError("odometry needs --matcher filter and a map made with --poses or --odometry")
 
     def _fixes(self, windows: Iterable[Window], each: Mapper = map) -> Iterator[Fix]:
         """The whole way from events to a pose. `each` may look at several windows at once."""
