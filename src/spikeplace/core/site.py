@@ -133,13 +133,16 @@ class SiteData:
     def encoder_parameters(self) -> int:
         return sum(value.size for name, value in self.weights.items() if name.startswith("encoder."))
 
+    def in_room(self, room: str) -> np.ndarray:
+        """Whether each place lies in that room."""
+        return np.array([trip.room == room for trip in self.trips])[self.places.trip]
+
     def landmarks_in(self, room: str) -> np.ndarray:
         """Their x, y and height above the camera [n, 3]."""
         if self.geometry is None:
             return np.empty((0, 3))
         keyframes = self.geometry.keyframes
-        inside = np.array([trip.room == room for trip in self.trips])[self.places.trip[keyframes.place]]
-        return keyframes.take(np.flatnonzero(inside)).points()
+        return keyframes.take(np.flatnonzero(self.in_room(room)[keyframes.place])).points()
 
     def as_counts(self) -> "SiteData":
         """The same map, localizing with `counts`."""

@@ -71,7 +71,7 @@ class Trial:
         self.errors = self._errors(self.fixes)
 
         site, network = self.site, self.site.preset.network
-        self.in_room = np.array([trip.room == room for trip in site.trips])[site.places.trip]
+        self.in_room = site.in_room(room)
         # The guide's cells mean something only in the room, and the frame, that it was trained in.
         learnt = any(trip.room == room and trip.fingerprint == site.trained_on[0] for trip in site.trips)
         learnt &= site.cells.hold(site.places.xy[self.in_room])  # else it was mapped again in another frame

@@ -81,8 +81,7 @@ def _at_position(site: SiteData, room: str | None, x: float, y: float) -> tuple[
 
 
 def _distance(site: SiteData, room: str, x: float, y: float) -> float:
-    inside = np.array([trip.room == room for trip in site.trips])[site.places.trip]
-    return float(np.hypot(*(site.places.xy[inside] - (x, y)).T).min(initial=np.inf))
+    return float(np.hypot(*(site.places.xy[site.in_room(room)] - (x, y)).T).min(initial=np.inf))
 
 
 def _trip(site: SiteData, number: int) -> int:

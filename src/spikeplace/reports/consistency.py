@@ -81,8 +81,7 @@ def _route(checked: Checked, room: str) -> Figure:
     unit, known = figures["protocol"]["unit"], fixes.known & (fixes.room == room)
     points, upright = fixes.xy[known], "y"
     if unit == "m":
-        inside = np.array([trip.room == room for trip in site.trips])[site.places.trip]
-        dots(axes, site.places.xy[inside], s=40, c=PALE, label="mapped")
+        dots(axes, site.places.xy[site.in_room(room)], s=40, c=PALE, label="mapped")
         axes.set(xlabel="x (m)", ylabel="y (m)")
         axes.set_aspect("equal", adjustable="datalim")
     else:

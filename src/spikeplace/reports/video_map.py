@@ -50,7 +50,7 @@ class MapPanel:
     def _enter(self, room: str) -> None:
         site, self._room = self._site, room
         self._trail: deque[complex] = deque(maxlen=TRAIL)
-        inside = np.array([trip.room == room for trip in site.trips])[site.places.trip]
+        inside = site.in_room(room)
         self._route = site.places.xy[inside] @ [1, 1j]
         landmarks = central(site.landmarks_in(room))[:, :2] @ [1, 1j]
         points = np.r_[self._route, landmarks]

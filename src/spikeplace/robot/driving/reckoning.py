@@ -28,9 +28,8 @@ class Reckoning:
     def __init__(self, speed_m_s: float, travel: float) -> None:
         self._odometer, self._speed_m_s, self._travel = Odometer(speed_m_s), speed_m_s, travel
         self._trail: deque[_Mark] = deque()
-        self._anchor: tuple[_Mark, complex, float] | None = (
-            None  # a mark, and its position and heading on the map
-        )
+        # The mark of the last measured pose, and its position and heading on the map.
+        self._anchor: tuple[_Mark, complex, float] | None = None
         self._crab = 0.0  # by how much the robot drives to the left of where it is taken to face
         self._has_wheels, self._silent_s = False, 0.0
 

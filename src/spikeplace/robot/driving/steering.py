@@ -19,9 +19,7 @@ from spikeplace.robot.driving.plan import Leg
 
 SETTLE_S = 0.8
 LAG_S = 0.15  # the wheels are taken to obey about this late
-CREEP_S = (
-    0.6  # the last stretch is covered at its length over this time, so that late wheels do not overshoot
-)
+CREEP_S = 0.6  # it drives no faster than would reach the end in this time, or late wheels would overshoot
 SPARE = 0.6  # the share of each limit that is planned with; the rest is for corrections
 FACING = math.radians(50)  # turned further from its aim, the robot does not drive
 

@@ -5,9 +5,9 @@ import numpy as np
 from spikeplace.runtime.geometry.measure import Measurement
 from spikeplace.runtime.geometry.view import Viewer
 
-START, KEEP = 0.27, 0.12
-MOST_GAINED, ENOUGH, MOST = 0.3, 0.5, 2.0
-FEW_LANDMARKS = 45
+START, KEEP = 0.27, 0.12  # the levels of support that begin a track, and that keep one
+MOST_GAINED, ENOUGH, MOST = 0.3, 0.5, 2.0  # of the total: from one sample, for a known fix, and ever
+FEW_LANDMARKS = 45  # fewer in view tell nothing for or against a pose
 STRAINED, BROKEN = 2.4, 3.3  # times the usual misfit
 
 

@@ -50,9 +50,8 @@ class Wheels:
         self._speed_m_s = fit.speed_m_s
         self._heading = cmath.exp(1j * (fit.travel - mount.yaw))  # the wheels' forward, as the camera has it
         self._offset = complex(mount.forward_m, mount.left_m) * cmath.exp(-1j * mount.yaw)
-        self._faults = np.zeros(
-            4
-        )  # lag in seconds, scale of distances, scale of turns, drift in radians a second
+        # The lag in seconds, the scales of distances and of turns, and the drift in radians a second.
+        self._faults = np.zeros(4)
         self._covariance = np.diag(np.array([0.05, SLIP, SLIP, DRIFT_RAD_S]) ** 2)
         self._rate, self._slopes, self._step = np.zeros(3), np.zeros((3, 4)), np.zeros(3)
         self._error, self._size = 0.0, 0.0  # recent means, in usual steps

@@ -28,9 +28,8 @@ class Viewer:
     def __init__(self, geometry: Geometry, rooms: np.ndarray, panorama: Panorama, mount: Mount) -> None:
         self.geometry, self.rooms, self.panorama, self.mount = geometry, rooms, panorama, mount
         spacing_m = geometry.spacing_m
-        self.rough = np.diag(
-            np.array([spacing_m / 2, spacing_m / 2, 0.1, SWAY, SWAY]) ** -2
-        )  # of a first guess
+        # The information of a first guess of the camera.
+        self.rough = np.diag(np.array([spacing_m / 2, spacing_m / 2, 0.1, SWAY, SWAY]) ** -2)
         self._scales = np.array([spacing_m, TURN_COST * self.panorama.width_rad])
         self._landmarks = lru_cache(16)(lambda chosen: Landmarks.of(geometry.keyframes, np.array(chosen)))
 

@@ -46,12 +46,13 @@ def taught_line(site: SiteData, room: str) -> Line | None:
     heads = np.flatnonzero(np.r_[True, (np.diff(own) > 1) | (np.diff(stroke[own]) > 0)])
     tails, xy = np.r_[heads[1:], len(own)] - 1, xy[own]
     onward, heading = np.arange(len(own)) + 1, driven.heading[own]
+    own_arcs, own_trip = driven.take(own), trip[own]
     for tail in tails:
         last = own[tail]
         if last + 1 < len(stroke) and stroke[last + 1] == stroke[last]:
             onward[tail] = node[last + 1]
         else:
-            onward[tail] = _next_head(driven.take(own), trip[own], heads, tail, lane, step_m)
+            onward[tail] = _next_head(own_arcs, own_trip, heads, tail, lane, step_m)
             if onward[tail] < 0 <= cover[last]:
                 onward[tail] = min(node[cover[last]] + 1, len(own) - 1)
     piece = np.searchsorted(heads, np.arange(len(own)), "right") - 1
@@ -60,7 +61,7 @@ def taught_line(site: SiteData, room: str) -> Line | None:
         if 0 <= onward[tail] <= head + 1 and math.cos(heading[tail] - heading[head]) > math.cos(ALIGNED):
             _meet(xy[heads[piece[tail]] : tail + 1], xy[head : tails[piece[head]] + 1], heading[[tail, head]])
     arcs = Arcs(*map(np.concatenate, zip(*map(Arcs.through, np.split(xy, heads[1:])), strict=True)))
-    return Line(arcs, piece, onward, node[np.searchsorted(trip, trip[own], "right") - 1], lane, step_m)
+    return Line(arcs, piece, onward, node[np.searchsorted(trip, own_trip, "right") - 1], lane, step_m)
 
 
 def fade(count: int) -> np.ndarray:
@@ -70,8 +71,7 @@ def fade(count: int) -> np.ndarray:
 
 def _strokes(site: SiteData, room: str, step_m: float) -> Iterator[tuple[int, np.ndarray]]:
     """The trip and the nodes of each run of forward driving. Backing up and turns on the spot part them."""
-    places = site.places
-    inside = np.array([trip.room == room for trip in site.trips])[places.trip]
+    places, inside = site.places, site.in_room(room)
     for stretch in np.split(np.arange(len(inside)), np.flatnonzero(np.diff(places.stretch)) + 1):
         if len(stretch) < 3 or not inside[stretch[0]]:
             continue
