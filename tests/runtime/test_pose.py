@@ -105,6 +105,15 @@ def test_a_parked_robot_keeps_its_pose_under_flicker_and_among_people(site):
     assert np.abs(np.array([(fix.x, fix.y) for fix in fixes]) - poses[:, :2]).max() < 0.03
 
 
+def test_a_robot_that_stops_gently_keeps_its_pose(site, trips):
+    trip = trips["second"]
+    fixes = list(site.localize(trip.events, odometry=trip.odometry))[-12:]
+    end = spikeplace.read_poses(trip.poses).xy[-1]
+    assert {fix.status for fix in fixes[:-1]} == {"known"} and np.hypot(
+        *(end - (fixes[-2].x, fixes[-2].y))
+    ) < 0.03
+
+
 def test_a_blind_turn_follows_the_wheels_and_owns_up_to_their_error(site):
     robot, localizer, _ = underway(site)
     robot.covered = True

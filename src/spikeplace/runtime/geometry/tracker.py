@@ -80,9 +80,10 @@ class PoseTracker:
 
         found = self._measure(image) if image is not None and self._room >= 0 else None
         level = self._evidence.level(found)
-        moves = self._parking.view_moves(last, sample, step.still, image is not None, level >= START)
+        parked = step.still or (step.by_wheels and self._uncertainty.barely_moved)
+        moves = self._parking.view_moves(last, sample, parked, image is not None, level >= START)
         silent = not self._evidence.speaks(found)
-        vouched = self._parking.holds if step.still else step.by_wheels and silent
+        vouched = self._parking.holds if parked else step.by_wheels and silent
         carried = self._known and vouched and sample.events > 0  # a camera without even noise may be dead
 
         guess, afresh, doubted = None, not self._searching, not carried and (level < START or silent)

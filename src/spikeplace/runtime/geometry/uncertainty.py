@@ -14,6 +14,7 @@ TIMING_S = 0.0052  # of the pixels' lag, which grows with the square of their no
 ASIDE, ASIDE_RAD = 0.035, 0.004  # from wrong ranges, for each spacing that the camera is beside its keyframe
 OTHER_CAMERA, OTHER_CAMERA_RAD = 0.08, 0.0035  # spacings and radians: the map's lens and mount are estimates
 MAX_DEVIATION, MAX_DEVIATION_RAD = 0.3, np.radians(3)  # of a known fix; the first is in keyframe spacings
+CREEP, CREEP_RAD = 0.05, 0.02  # spacings and radians: the last of a gentle stop, which shows too little
 ANY_HEADING = math.pi / math.sqrt(3)  # the deviation of a heading that is not known at all
 
 
@@ -32,7 +33,7 @@ class Uncertainty:
     def _reset(self) -> None:
         self._gained = np.zeros(2)  # deviations in metres and radians
         self._creep = np.zeros(3)  # the sum of the steps that were too small to tell from standing still
-        self._spin = self._distance_m = 0.0
+        self._spin = self._distance_m = self._turned_rad = 0.0
 
     def move(self, step: Step) -> None:
         if step.still:
@@ -41,6 +42,12 @@ class Uncertainty:
         else:
             self._gained += step.deviations
             self._distance_m += math.hypot(step.by[0], step.by[1])
+            self._turned_rad += abs(step.by[2])
+
+    @property
+    def barely_moved(self) -> bool:
+        """Since the last measurement."""
+        return self._distance_m < CREEP * self._viewer.geometry.spacing_m and self._turned_rad < CREEP_RAD
 
     def settle(self, found: Measurement, keyframe: int, rate: np.ndarray, noise: float) -> None:
         """Take a measurement, its nearest keyframe, the camera's step in a second, and the sample's noise."""
