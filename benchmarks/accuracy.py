@@ -1,4 +1,4 @@
-"""`compact` with default settings beside `counts`: in two simulated worlds, and on real recordings."""
+"""`compact` with default settings beside the baselines: in two simulated worlds, and on real recordings."""
 
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from spikeplace.sim import TripFiles, convert_video
 
 VIDEO_LAP_S = 64.1
 REAL = {  # the suffix of its recordings, the frame period in ms, the preset, the tolerance, the target
-    "lens-indoor": ("", 1000, "compact", 3, 93),
+    "lens-indoor": ("", 1000, "compact", 3, 98),
     "lens-walk": ("", 100, "compact", 1, 97),
     "brisbane-7x7": (".npy", 1000, "counts", 3, 88),
 }
@@ -27,14 +27,13 @@ def simulated(world: int) -> list[tuple[str, float, str, float]]:
         "within 0.25 m",
         "median, m",
         "in ellipse",
-        "`counts` 0.5 m",
-        "`counts` 0.25 m",
+        *(f"`{name}` {radius} m" for name in ("edges", "counts") for radius in (0.5, 0.25)),
     )
-    heading(f"Simulated world {world}, percent; `counts` on single samples", "", *columns)
+    heading(f"Simulated world {world}, percent; baselines on single samples", "", *columns)
     results = {}
     for name, (used, trip) in (tests | {"new building": (new, elsewhere)}).items():
         ours = results[name] = spikeplace.evaluate(used, trip.events, trip.poses)
-        both = (ours, ours["baselines"]["counts_single"])
+        both = (ours, ours["baselines"]["edges_single"], ours["baselines"]["counts_single"])
         shares = [f"{100 * figures[key]:.1f}" for figures in both for key in ("within_0.5m", "within_0.25m")]
         row(name, *shares[:2], f"{ours['median_error_m']:.3f}", 100 * ours["ellipse_coverage"], *shares[2:])
 
@@ -60,26 +59,29 @@ def simulated(world: int) -> list[tuple[str, float, str, float]]:
     return [(f"World {world}: {what}", *rest) for what, *rest in rows]
 
 
-def both_ways(site: spikeplace.Site, query: Path) -> list[np.ndarray]:
-    """Each sample's x by the filter, where it is known, and by the best match of `counts` alone."""
-    single = site.as_counts().localize(query, sequence=1)
-    return [
-        np.array([fix.x if fix.status == "known" else np.inf for fix in site.localize(query)]),
-        np.array([fix.x if fix.status != "no_signal" else np.inf for fix in single]),
-    ]
+def each_way(site: spikeplace.Site, query: Path) -> list[np.ndarray]:
+    """Each sample's x by the filter, where it is known, and by the best match of each baseline alone."""
+    ways = [np.array([fix.x if fix.status == "known" else np.inf for fix in site.localize(query)])]
+    for baseline in filter(None, (site.as_counts(), site.as_edges())):
+        single = baseline.localize(query, sequence=1)
+        ways.append(np.array([fix.x if fix.status != "no_signal" else np.inf for fix in single]))
+    return ways
+
+
+def video_events(name: str) -> Path:
+    made = TripFiles(inputs.FOLDER / "video-office" / name)
+    if not made.conditions.exists():
+        convert_video(inputs.DATA / "video-office" / f"{name}.mp4", made.folder)
+    return made.events
 
 
 def video_office() -> list[tuple[str, float, str, float]]:
     """Real footage, turned into events. The map has no poses, so x is seconds round a loop."""
-    folder, events = inputs.DATA / "video-office", {}
-    for name in ("reference", "query", "other-way"):
-        made = TripFiles(inputs.FOLDER / "video-office" / name)
-        if not made.conditions.exists():
-            convert_video(folder / f"{name}.mp4", made.folder)
-        events[name] = made.events
+    folder = inputs.DATA / "video-office"
+    events = {name: video_events(name) for name in ("reference", "query", "other-way")}
     site = spikeplace.train(events["reference"])
     truth, shares = spikeplace.read_poses(folder / "query.csv"), []
-    for x in both_ways(site, events["query"]):
+    for x in each_way(site, events["query"]):
         t = (np.arange(len(x)) + 0.5) * site.period_s
         errors = np.abs(x - truth.xy[np.searchsorted(truth.t, t - 1e-6).clip(max=len(truth.t) - 1), 0])
         shares.append(100 * np.mean(np.minimum(errors, np.abs(VIDEO_LAP_S - errors)) <= 1))
@@ -92,7 +94,7 @@ def video_office() -> list[tuple[str, float, str, float]]:
 
 
 def real() -> list[tuple[str, float, str, float]]:
-    heading("Real recordings, percent right", "", "preset", "filter", "`counts` on single frames")
+    heading("Real recordings, percent right", "", "preset", "filter", "`counts` on single samples", "`edges`")
     rows = []
     for name, (suffix, frame_ms, preset, tolerance, target) in REAL.items():
         folder = inputs.DATA / name
@@ -106,7 +108,7 @@ def real() -> list[tuple[str, float, str, float]]:
                 np.save(inputs.FOLDER / "thinned.npy", np.load(query)[::every])
                 query, name, target = inputs.FOLDER / "thinned.npy", f"{name}, every second frame", 80
             shown, shares = frames % every == 0, []
-            for x in both_ways(site, query):
+            for x in each_way(site, query):
                 shares.append(100 * np.mean(np.abs(x[frames[shown] // every] - truth[shown, 1]) <= tolerance))
             row(name, preset, *shares)
             rows.append((name, shares[0], "at least", target))

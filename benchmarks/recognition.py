@@ -10,8 +10,8 @@ from PIL import Image
 
 import spikeplace
 from benchmarks import inputs
+from benchmarks.accuracy import VIDEO_LAP_S, video_events
 from benchmarks.measure import heading, row, targets
-from spikeplace import sim
 from spikeplace.core.poses import Poses
 from spikeplace.core.presets import PRESETS, PRETRAINED, method_of
 from spikeplace.core.settings import Preset
@@ -37,7 +37,6 @@ SIMULATED = {  # the mapped trip, and the other
     "A 65° lens": ("first-tilted", "tilted"),
     **{f"`{room}`": (f"first-{room}", room) for room in inputs.SMALL_ROOMS},
 }
-VIDEO_LAP_S = 64.1
 METHODS = (
     "counts",
     "edges",
@@ -89,16 +88,12 @@ def simulated() -> Iterator[tuple[str, Test]]:
 
 
 def real() -> Iterator[tuple[str, Test]]:
-    folder, made = inputs.DATA / "video-office", {}
-    for name in ("reference", "query"):
-        made[name] = sim.TripFiles(inputs.FOLDER / "video-office" / name)
-        if not made[name].conditions.exists():
-            sim.convert_video(folder / f"{name}.mp4", made[name].folder)
-    right = along(folder / "query.csv", 1, VIDEO_LAP_S)
-    yield folder.name, Test(made["reference"].events, None, made["query"].events, None, right)
+    right = along(inputs.DATA / "video-office" / "query.csv", 1, VIDEO_LAP_S)
+    yield "video-office", Test(video_events("reference"), None, video_events("query"), None, right)
 
-    folder, files = inputs.DATA / "brisbane-346", [inputs.FOLDER / f"brisbane-{name}.npy" for name in made]
-    for name, file in zip(made, files, strict=True):  # a colour for each polarity
+    names = ("reference", "query")
+    folder, files = inputs.DATA / "brisbane-346", [inputs.FOLDER / f"brisbane-{name}.npy" for name in names]
+    for name, file in zip(names, files, strict=True):  # a colour for each polarity
         np.save(
             file,
             [
