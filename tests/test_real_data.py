@@ -17,7 +17,7 @@ def share_right(fixes, truth_file, tolerance, every=1):
 def test_lens_indoor_is_followed_and_elsewhere_is_unknown(data):
     folder = data / "lens-indoor"
     site = spikeplace.train(folder / "reference", folder / "reference.csv", frame_ms=1000)
-    assert share_right(site.localize(folder / "query"), folder / "query.csv", 3) >= 0.93
+    assert share_right(site.localize(folder / "query"), folder / "query.csv", 3) >= 0.97
     assert [fix.status for fix in site.localize(folder / "elsewhere")].count("known") == 0
 
 

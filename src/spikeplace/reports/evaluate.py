@@ -198,7 +198,7 @@ def _latents(trial: Trial, latents: "Latents") -> Section:
         )
     if latents.frames:
         caption = (
-            "Event frames (ON red, OFF blue), and their reconstructions from all latents and from each part"
+            "Event frames (ON red, OFF blue, both mauve), and their reconstructions from all latents and from each part"
             " with the other held at its mean."
         )
         pictures.append(Picture("reconstructions", plots.event_frames(latents.frames), caption))

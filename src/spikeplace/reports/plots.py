@@ -138,7 +138,7 @@ def window_at(recording: Recording, t: float) -> Window:
 
 def event_picture(frame: np.ndarray, like: np.ndarray | None = None) -> np.ndarray:
     """RGB of a frame [2, height, width], ON red and OFF blue, on its own scale or that of `like`."""
-    frame = frame.repeat(2 // len(frame), axis=0)  # without polarity it is grey
+    frame = frame.repeat(2 // len(frame), axis=0)  # without polarity, both colours are mixed
     top = max(np.quantile(frame if like is None else like, 0.99), 1e-12)
     on, off = (frame / top).clip(0, 1)[..., None]
     return (1 - on * [0.1, 0.75, 0.85]) * (1 - off * [0.85, 0.55, 0.1])
