@@ -198,8 +198,8 @@ def _latents(trial: Trial, latents: "Latents") -> Section:
         )
     if latents.frames:
         caption = (
-            "Event frames (ON red, OFF blue, both mauve), and their reconstructions from all latents and from each part"
-            " with the other held at its mean."
+            "Event frames (ON red, OFF blue, both mauve), and their reconstructions from all latents and from"
+            " each part with the other held at its mean."
         )
         pictures.append(Picture("reconstructions", plots.event_frames(latents.frames), caption))
     return Section("What the latents hold", tables=scores.latent_tables(latents.figures), pictures=pictures)

@@ -5,11 +5,12 @@ from functools import cache
 import numpy as np
 from numba import njit
 
-from spikeplace.runtime.kernels.lanes import LANES, fma, load, splat, store, zeros
+from spikeplace.runtime.kernels.lanes import LANES, fma, load, store, zeros
 from spikeplace.runtime.places.edge_images import STRAIGHT
 
 REACH = 1 / 4  # of the image's width, that the search covers to each side
 SPARE_AXES, LOBES = 32, 3
+CHUNK = 512  # elements of each row at a time, which then stay in the first-level cache
 
 
 def by_columns(grids: np.ndarray) -> np.ndarray:
@@ -67,35 +68,52 @@ def _slide(vector: np.ndarray, column: int, shifts: int, basis: np.ndarray) -> t
 
     `column` is the number of elements in one.
     """
-    length, axes, lanes = len(vector), len(basis), zeros(LANES)
-    pitch = -(-length // LANES) * LANES
-    rows, padded = zeros(3 * pitch), zeros(pitch + (shifts - 1) * column)
+    length, axes = len(vector), len(basis)
+    rows, padded = zeros(4 * CHUNK), zeros(length + CHUNK + (shifts - 1) * column)
     padded[shifts // 2 * column :][:length] = vector
-    out = np.empty((axes + shifts + 2, shifts), np.float32)
-    for first in range(0, axes + shifts, 3):  # three rows share each load of the vector
-        for index in range(first, min(first + 3, axes + shifts)):
-            row = rows[(index - first) * pitch :][:length]
-            if index < axes:
-                _copy(basis[index], row)
-            else:
-                _copy(padded[(index - axes) * column :], row)
-        for shift in range(shifts):
-            a = b = c = splat(0)
-            for at in range(0, pitch, LANES):
-                x = load(padded, shift * column + at)
-                a, b = fma(load(rows, at), x, a), fma(load(rows, pitch + at), x, b)
-                c = fma(load(rows, 2 * pitch + at), x, c)
-            for offset, sums in enumerate((a, b, c)):
-                store(lanes, 0, sums)
-                out[first + offset, shift] = _total(lanes)
-    return out[:axes], out[axes : axes + shifts]
+    sums, out = zeros(4 * shifts * LANES), np.empty((axes + shifts + 3) * shifts, np.float32)
+    for first in range(0, axes + shifts, 4):  # four rows share each load of the vector
+        sums[:] = 0
+        for start in range(0, length, CHUNK):
+            for index in range(first, min(first + 4, axes + shifts)):
+                row = rows[(index - first) * CHUNK :][:CHUNK]
+                if index < axes:
+                    _copy(basis[index, start:], row)
+                else:
+                    _copy(padded[(index - axes) * column :][start:length], row)
+            for shift in range(shifts):
+                _add_products(rows, padded, shift * column + start, sums, shift * LANES, shifts * LANES)
+        for index in range(4 * shifts):
+            out[first * shifts + index] = _total(sums[index * LANES :])
+    products = out.reshape(-1, shifts)
+    return products[:axes], products[axes : axes + shifts]
+
+
+@njit(inline="always")
+def _add_products(
+    rows: np.ndarray, vector: np.ndarray, start: int, sums: np.ndarray, at: int, pitch: int
+) -> None:
+    """Add the lanes of four rows, times the vector from `start` on, to their sums."""
+    a, b, c, d = (
+        load(sums, at),
+        load(sums, at + pitch),
+        load(sums, at + 2 * pitch),
+        load(sums, at + 3 * pitch),
+    )
+    for offset in range(0, CHUNK, LANES):
+        x = load(vector, start + offset)
+        a, b = fma(load(rows, offset), x, a), fma(load(rows, CHUNK + offset), x, b)
+        c, d = fma(load(rows, 2 * CHUNK + offset), x, c), fma(load(rows, 3 * CHUNK + offset), x, d)
+    for row, lanes in enumerate((a, b, c, d)):
+        store(sums, at + row * pitch, lanes)
 
 
 @njit(inline="always")
 def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    """Numba's own slice assignment is not vectorised."""
-    for element in range(len(target)):
+    """Fill the target, with zeros past the source's end. Numba's own slice assignment is not vectorised."""
+    for element in range(min(len(source), len(target))):
         target[element] = source[element]
+    target[len(source) :] = 0
 
 
 @njit(inline="always")
