@@ -4,15 +4,16 @@ import pytest
 from spikeplace.baselines import diehl_cook
 from spikeplace.baselines.diehl_cook import STEPS, Circuit, simulate
 from spikeplace.baselines.stdp import MAX_RATE_HZ, Assignment, input_rates_hz
-from spikeplace.core.events import Sensor
+from spikeplace.core.events import Frame, Sensor
 from spikeplace.core.presets import PRESETS
 from spikeplace.runtime.binning import Binner
+from spikeplace.runtime.binning.windows import Window
 
 BINNING = PRESETS["stdp"].binning
 
 
 def rates(picture):
-    entries, _ = Binner(BINNING, Sensor(28, 28))._bin_frame(picture)
+    entries = Binner(BINNING, Sensor(28, 28))(Window(0, 1, Frame(0, 1, picture), False)).entries
     return input_rates_hz(entries, BINNING).reshape(28, 28)
 
 

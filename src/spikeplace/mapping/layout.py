@@ -1,7 +1,6 @@
 """Where the samples of some trips lie on the map, and their landmarks."""
 
 import logging
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -81,9 +80,9 @@ def _solve(samples: TripSamples, site: SiteData | None) -> None:
     else:
         solved = by_odometry(views, {trip.room for trip in site.trips} if site else set())
     geometry = views.geometry(solved.rig)
-    samples.geometry = geometry._replace(
-        fit=geometry.fit._replace(frame_m=math.hypot(geometry.fit.frame_m, solved.frame_m))
-    )
+    if solved.refined:
+        geometry = geometry._replace(fit=geometry.fit._replace(frame_m=solved.frame_m))
+    samples.geometry = geometry
     samples.places_only, t, trip = "", samples.places.t, samples.places.trip
     samples.recognised = np.isin(
         trip, [views.trip[r.later[0]] for r in solved.revisits if r.earlier[0] == MAP]

@@ -11,6 +11,7 @@ from spikeplace.mapping.geometry.camera import Rig
 from spikeplace.mapping.geometry.check import fit_on
 from spikeplace.mapping.geometry.priors import CLOCK, body_under, faults_of
 from spikeplace.runtime.geometry.edges import Panorama, edge_image, noise_level
+from spikeplace.runtime.geometry.uncertainty import TIMING_S
 from spikeplace.runtime.geometry.view import Viewer
 
 MIN_FOV_DEG = 40
@@ -91,11 +92,13 @@ def build_geometry(
     # So small an offset between the clocks is the pixels' own delay, which the next trip will have too.
     # A somewhat larger one may be either.
     lag_s = max(-float(np.median(faults_of(bundle.shared)[:, CLOCK])), 0.0)
+    # Poses without a heading leave the offset vague, and with it where along the route the landmarks lie.
+    clock_doubt_s = float(np.median(faults_of(bundle.deviations)[:, CLOCK]))
     fit = fit._replace(
         noise=float(np.median(images.noise)) / panorama.pool**2,
         lag_s=lag_s if lag_s < MAX_LAG_S else 0.0,
         lag_doubt_s=lag_s if MAX_LAG_S <= lag_s < 2 * MAX_LAG_S else 0.0,
-        frame_m=speed_m_s * float(np.median(faults_of(bundle.deviations)[:, CLOCK])),
+        frame_m=speed_m_s * clock_doubt_s if clock_doubt_s > TIMING_S else 0.0,
         frame_rad=frame_rad,
     )
     return geometry._replace(fit=fit)
