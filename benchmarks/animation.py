@@ -10,8 +10,8 @@ import spikeplace
 from benchmarks.inputs import ROOT
 from spikeplace.reports.video import pictures
 
-SAMPLES = slice(120, 240, 2)  # twelve seconds, shown at twice the speed
-WIDTH, COLOURS = 720, 48
+SAMPLES = slice(130, 210, 2)  # eight seconds, shown at twice the speed
+WIDTH, COLOURS = 680, 32
 
 if __name__ == "__main__":
     demo = Path(sys.argv[1])

@@ -58,7 +58,8 @@ class Uncertainty:
         lag_s = max(TIMING_S * min(max(noise / fit.noise, 1.0), 2.0) ** 2, fit.lag_doubt_s)
         late = lag_s * np.array([velocity.real, velocity.imag, rate[2]])
         ahead = cmath.exp(1j * (camera[2] - self._viewer.mount.yaw + fit.travel))
-        apart = (complex(*(camera[:2] - geometry.keyframes.camera[keyframe, :2])) / ahead).imag / spacing_m
+        offset = complex(*(camera[:2] - geometry.keyframes.camera[keyframe, :2])) / ahead / spacing_m
+        apart = math.hypot(offset.imag, max(abs(offset.real) - 0.5, 0))  # keyframes on both sides cancel out
         other = self._other
         shared_m2 = ((ASIDE * apart) ** 2 + other * OTHER_CAMERA**2) * spacing_m**2
         shared_rad2 = (ASIDE_RAD * apart) ** 2 + other * OTHER_CAMERA_RAD**2 + fit.frame_rad**2
