@@ -12,6 +12,7 @@ from spikeplace.evaluation import metrics
 from spikeplace.mapping.trips import in_motion
 from spikeplace.sim import TripFiles
 
+WORLDS = (80, 90)  # nothing was tuned on these, or on the next of each, which is its new building
 KIDNAPPINGS = 30
 # The mapped trip, the tested one, what is given with it, and targets: percent within 0.1 m, and the median.
 TESTS = {
@@ -139,5 +140,5 @@ def in_world(world: int, trained: bool) -> list[Target]:
 
 
 def main() -> None:
-    trained, pretrained = inputs.REPORTED_WORLDS
+    trained, pretrained = WORLDS
     targets(in_world(trained, trained=True) + in_world(pretrained, trained=False))

@@ -80,8 +80,10 @@ def _solve(samples: TripSamples, site: SiteData | None) -> None:
     else:
         solved = by_odometry(views, {trip.room for trip in site.trips} if site else set())
     geometry = views.geometry(solved.rig)
-    if solved.refined:
-        geometry = geometry._replace(fit=geometry.fit._replace(frame_m=solved.frame_m))
+    if solved.refined:  # a map that may lie so far off may also be turned, the more the smaller it is
+        across_m = 2 * np.linalg.norm(geometry.keyframes.camera[:, :2].std(axis=0)) + geometry.spacing_m
+        frame_rad = max(geometry.fit.frame_rad, float(solved.frame_m / across_m))
+        geometry = geometry._replace(fit=geometry.fit._replace(frame_m=solved.frame_m, frame_rad=frame_rad))
     samples.geometry = geometry
     samples.places_only, t, trip = "", samples.places.t, samples.places.trip
     samples.recognised = np.isin(

@@ -15,7 +15,7 @@ from spikeplace.runtime.geometry.uncertainty import TIMING_S
 from spikeplace.runtime.geometry.view import Viewer
 
 MIN_FOV_DEG = 40
-MAX_FRAME_RAD = np.radians(2.5)  # a larger doubt about the way that the body faces leaves no fix sharp
+MAX_FRAME_RAD = np.radians(2.5)  # a larger doubt about the way that the body faces shows wrong poses
 MAX_LAG_S = 0.012
 LASTING_SAMPLES = 4  # over which the errors of given headings are taken to be alike
 DRAFT_WITNESSES = 6
@@ -120,5 +120,7 @@ def merged(
     kept = [
         not cover.serves(room[p], c) for p, c in zip(old.keyframes.place, old.keyframes.camera, strict=True)
     ]
-    fit = old.fit._replace(frame_m=max(old.fit.frame_m, new.fit.frame_m))
+    fit = old.fit._replace(
+        frame_m=max(old.fit.frame_m, new.fit.frame_m), frame_rad=max(old.fit.frame_rad, new.fit.frame_rad)
+    )
     return old._replace(keyframes=old.keyframes.take(np.flatnonzero(kept)).extended(added), fit=fit)

@@ -23,6 +23,7 @@ BY_POSES = Looseness(0.05, 0.006)
 # Lengths are in keyframe spacings. Poses that the camera finds no further off than these are exact.
 EXACT_JITTER, EXACT_MISS, EXACT_MISS_RAD = 0.04, 0.25, np.radians(1.5)
 EXACT_ON_MAP = 0.08  # a finished map measures more sharply, and must not be moved
+WELL_MEASURED = 2.0
 FAR_MISS = 8.0  # trips that differ by more are in two frames, and were refused for that
 FEW = 0.1  # of the evidence of all revisits
 UNSEEN = 1.7  # the map takes up a part of the errors, which then no longer shows; set on simulated noise
@@ -43,6 +44,7 @@ def by_poses(views: Views) -> Solved:
             others.append(revisit)  # between two trips, only the poses can tell a look-alike
 
     def missed(revisit: Revisit) -> bool:
+        revisit = revisit.within(WELL_MEASURED * spacing_m)
         most_m = spacing_m * (EXACT_ON_MAP if revisit.earlier[0] == MAP else EXACT_MISS)
         has_yaw = (poses := views.samples.trips[views.trip[revisit.later[0]]].poses) and poses.yaw is not None
         turned = has_yaw and abs(np.median(revisit.misses(given)[:, 2])) > EXACT_MISS_RAD

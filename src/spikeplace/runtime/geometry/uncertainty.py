@@ -12,6 +12,7 @@ from spikeplace.runtime.geometry.view import SWAY, Viewer
 # Errors that the fit cannot see, as its landmarks share them. Measured on simulated trips.
 TIMING_S = 0.0052  # of the pixels' lag, which grows with the square of their noise as the light fails
 ASIDE, ASIDE_RAD = 0.035, 0.004  # from wrong ranges, for each spacing that the camera is beside its keyframe
+MOUNT_RAD = 0.0006  # of the way that the camera faces on the body
 OTHER_CAMERA, OTHER_CAMERA_RAD = 0.08, 0.0035  # spacings and radians: the map's lens and mount are estimates
 MAX_DEVIATION, MAX_DEVIATION_RAD = 0.3, np.radians(3)  # of a known fix; the first is in keyframe spacings
 CREEP, CREEP_RAD = 0.05, 0.02  # spacings and radians: the last of a gentle stop, which shows too little
@@ -62,7 +63,7 @@ class Uncertainty:
         apart = math.hypot(offset.imag, max(abs(offset.real) - 0.5, 0))  # keyframes on both sides cancel out
         other = self._other
         shared_m2 = ((ASIDE * apart) ** 2 + other * OTHER_CAMERA**2) * spacing_m**2
-        shared_rad2 = (ASIDE_RAD * apart) ** 2 + other * OTHER_CAMERA_RAD**2 + fit.frame_rad**2
+        shared_rad2 = MOUNT_RAD**2 + (ASIDE_RAD * apart) ** 2 + other * OTHER_CAMERA_RAD**2
         own = self._spread[:3, :3] * (fit.inflation * max(found.misfit / fit.misfit, 0.5))
         self._error = own + np.outer(late, late) + np.diag([shared_m2, shared_m2, shared_rad2])
         self._reset()
@@ -82,10 +83,10 @@ class Uncertainty:
         return math.hypot(step[0], step[1]) < reach_m and abs(step[2]) < 0.2 + 3 * (off_rad + self._spin)
 
     def covariance(self) -> np.ndarray:
-        """Of the camera's x, y and yaw."""
-        off_m, off_rad = self._added()
-        off_m = math.hypot(off_m, self._viewer.geometry.fit.frame_m)  # which does not hinder steering
-        return self._error + np.diag([off_m**2, off_m**2, min(off_rad + self._spin, ANY_HEADING) ** 2])
+        """Of the camera's x, y and yaw. The doubt about the map's frame does not hinder steering."""
+        (off_m, off_rad), fit = self._added(), self._viewer.geometry.fit
+        off_m, off_rad = math.hypot(off_m, fit.frame_m), math.hypot(off_rad + self._spin, fit.frame_rad)
+        return self._error + np.diag([off_m**2, off_m**2, min(off_rad, ANY_HEADING) ** 2])
 
     def sharp(self, blind: bool) -> bool:
         """Whether the pose is good enough to steer by. Blind, it never is for more than a spacing.
