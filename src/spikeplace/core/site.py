@@ -59,8 +59,9 @@ class Priors(NamedTuple):
     doubt: float = 0.005  # that this is drawn anew, so that a place must go on being confirmed
     other_pass: float = 0.1  # of moving over to where another lap went
     slip: float = 0.05  # of ending up a place short, and the same of a place too far
+    skip: float = 0.02  # of ending up many places off, as where the mapped trip lingered or swerved
     speed_change: float = 0.15  # that the speed is drawn anew
-    speed_spread: float = 0.3  # the half width of its Cauchy distribution, around the mapped speed of 1
+    speed_spread: float = 0.25  # the half width of its Cauchy distribution, around the mapped speed of 1
 
 
 class Calibration(NamedTuple):
@@ -81,7 +82,8 @@ class Calibration(NamedTuple):
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Calibration":
-        priors = Priors._make(float(saved["priors"][name]) for name in Priors._fields)
+        chances = Priors()._asdict() | saved["priors"]
+        priors = Priors._make(float(chances[name]) for name in Priors._fields)
         numbers = (float(saved[name]) for name in cls._fields[:-2])
         return cls._make([*numbers, tuple(map(float, saved["falloff"])), priors])
 

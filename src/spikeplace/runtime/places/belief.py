@@ -26,9 +26,12 @@ import numpy as np
 from numba import njit
 
 from spikeplace.core.site import Calibration, Places
+from spikeplace.runtime.places.route import usual_step
 
 THERE, ALIKE = 0, 1
 SPEEDS = np.array([-0.7, 0.25, 0.45, 0.7, 1.0, 1.3, 1.65, 2.1, 2.7])  # as multiples of the mapped speed
+SKIP_REACHES = 4.0  # the longest skip
+SKIP_LEVEL = 0.7  # it needs a match this far from floor to ceiling, or a lost robot would hop along poor ones
 
 # These bound the cost of a sample, and are no part of the model.
 LIKELIEST, MOST_SIMILAR = 48, 32  # the places that are followed
@@ -43,6 +46,7 @@ class Belief:
     def __init__(self, places: Places, calibration: Calibration) -> None:
         self._stretch, self._links, self._calibration = places.stretch, places.links, calibration
         self._slots = np.full(len(places.t), -1, np.int32)
+        self._furthest = round(SKIP_REACHES * calibration.reach / usual_step(places))  # in places
         priors = calibration.priors
         speeds = 1 / (1 + ((SPEEDS - 1) / priors.speed_spread) ** 2)
         self._speeds, kinds = speeds / speeds.sum(), np.array([priors.there, 1 - priors.there])
@@ -66,21 +70,26 @@ class Belief:
         shifts: np.ndarray = SPEEDS,
         cut: float = 0.0,
         news: float = 1.0,
+        measured: bool = False,
     ) -> float:
         """Take a sample, whose similarity to any places the function gives.
 
         `shifts` [speeds] or [places, speeds] are the places driven since the sample before, and `cut` is
-        the chance of having been carried off meanwhile. Returns the one similarity that would have made
-        the sample as likely as it was.
+        the chance of having been carried off meanwhile. A robot whose shifts are `measured` skips no places.
+        Returns the one similarity that would have made the sample as likely as it was.
         """
         sharpness, floor, ceiling = self._calibration[:3]
         scanned = self._scan()
         seeds = scanned[_best(similarities(scanned), MOST_SIMILAR)]
         cut += (1 - cut) * self._calibration.priors.carried
         self.chances, self.nowhere = self.chances * (1 - cut), self.nowhere * (1 - cut) + cut
-        places, chances = self._predict(shifts, seeds, self.nowhere / len(scanned))
+        places, chances = self._predict(shifts, seeds, self.nowhere / len(scanned), news)
 
         similarity = similarities(places)
+        if not measured:
+            good = np.flatnonzero(similarity > floor + SKIP_LEVEL * (ceiling - floor))
+            skip = news * self._calibration.priors.skip
+            _skip(places, chances, good, self._stretch, self._speeds, skip, self._furthest)
         kept, top = _weigh(chances, similarity, news * sharpness, floor, ceiling)
         self.nowhere *= math.exp(news * sharpness * (floor - top))
         self.similarities = similarity[kept]
@@ -100,7 +109,9 @@ class Belief:
         self._turn = (self._turn + GOLDEN) % 1
         return np.arange(int(self._turn * stride), count, stride)
 
-    def _predict(self, shifts: np.ndarray, seeds: np.ndarray, each: float) -> tuple[np.ndarray, np.ndarray]:
+    def _predict(
+        self, shifts: np.ndarray, seeds: np.ndarray, each: float, news: float = 1.0
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The chances a sample later. Each of the seeds takes the chance `each` from `nowhere`."""
         priors, shape = self._calibration.priors, self.chances.shape
         places, chances, ended = _drive(
@@ -112,7 +123,7 @@ class Belief:
             seeds,
             each * self._fresh,
             priors.slip,
-            priors.other_pass,
+            news * priors.other_pass,
             self._slots,
         )
         self.nowhere = max(self.nowhere - each * len(seeds), 0.0) + ended
@@ -156,6 +167,36 @@ def _weigh(
     followed[_best(totals, LIKELIEST)] = True
     followed[_best(similarities, MOST_SIMILAR)] = True
     return np.flatnonzero(followed), top
+
+
+@njit(cache=True, nogil=True)
+def _skip(
+    places: np.ndarray,
+    chances: np.ndarray,
+    good: np.ndarray,
+    stretch: np.ndarray,
+    speeds: np.ndarray,
+    skip: float,
+    furthest: int,
+) -> None:
+    """Let chances skip to the `good` rows of `places` along their stretch, the less the further they are.
+
+    No speed leads past a few places that match badly, so without this a better match beyond them would
+    have to be won from `nowhere`. The speed is drawn anew, and the kind is kept.
+    """
+    arrived = np.zeros((len(good), chances.shape[1]))
+    for index, place in enumerate(places):
+        there, alike, left = chances[index, THERE].sum(), chances[index, ALIKE].sum(), 1.0
+        for number, row in enumerate(good):
+            apart = abs(places[row] - place)
+            if apart < furthest and stretch[places[row]] == stretch[place]:
+                share = skip * (furthest - apart) / furthest**2
+                arrived[number, THERE] += share * there
+                arrived[number, ALIKE] += share * alike
+                left -= share
+        chances[index] *= left
+    for number, row in enumerate(good):
+        chances[row] += arrived[number, :, None] * speeds
 
 
 @njit(cache=True, nogil=True)

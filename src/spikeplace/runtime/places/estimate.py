@@ -18,7 +18,7 @@ from spikeplace.runtime.places import route
 from spikeplace.runtime.places.belief import Belief
 from spikeplace.runtime.places.codes import Code
 
-NEAR_REACHES = 2.0  # the confidence is the chance of being this near
+NEAR_REACHES = 2.0  # the fix is the mean of the places this near, and the confidence is their chance
 RIVAL_REACHES = 40.0  # look-alikes that are further off count against the confidence, and not in the ellipse
 
 # Standard deviations. They were set so that the 95% intervals hold on simulated trips in four kinds of room.
@@ -46,12 +46,13 @@ class Estimator:
         """The mean around the likeliest place. Without a scene's code it is only a guess."""
         calibration, xy, places, there = self._calibration, self._places.xy, belief.places, belief.there
         best = int(places[top := there.argmax()])
-        x, y, *spread = _moments(best, places, there * self.near(best, places), xy, self._places.yaw)
+        nearby = there * self.near(best, places, NEAR_REACHES)
+        x, y, *spread = _moments(best, places, nearby, xy, self._places.yaw)
         if code is None:
             return replace(fix_at(self._site, t, best, "no_signal", 0.0), x=x, y=y)
 
         similarities, shift = belief.similarities, code.shift(self._site.index, best)
-        confidence = float(there @ self.near(best, places, NEAR_REACHES))
+        confidence = float(nearby.sum())
         if self._have_poses:
             # What was believed may outlast a sample below the floor, but such a sample shows no pose.
             # Where a stretch ends, a fading match means that the robot has driven past the end.

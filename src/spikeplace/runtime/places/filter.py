@@ -103,7 +103,7 @@ class PlaceFilter:
         news = min(2 * change / max(1 - calibration.falloff[0], 1e-6), 1.0)
         odds = calibration.priors.cut * (self._unseen + (likeness < calibration.floor) / calibration.jolts)
         shifts = self._shifts(t, motion) * (1 if motion else news)
-        self._belief.update(partial(code.similarities, index), shifts, odds / (1 + odds), news)
+        self._belief.update(partial(code.similarities, index), shifts, odds / (1 + odds), news, bool(motion))
         self._view, self._unseen = unit(view), 0
         return self._estimator.fix(t, self._belief, code)
 
