@@ -10,6 +10,7 @@ from spikeplace.runtime.geometry.view import Viewer
 log = logging.getLogger(__name__)
 
 MAX_ZOOM = 0.02
+AT_EASE = 1.3  # times the usual misfit: no lens that is wrong fits so well
 PROBE_EVERY, MOST_DOUBT = 25, 60  # samples
 
 
@@ -26,14 +27,18 @@ class LensCheck:
 
     def check(self, image: Canvas, room: int, found: Measurement, urgent: bool) -> None:
         """Now and then, let the focal length go free, and see whether the landmarks then match better."""
-        strained = found.misfit > STRAINED * self._viewer.geometry.fit.misfit
+        strain = found.misfit / self._viewer.geometry.fit.misfit
+        strained = strain > STRAINED
         self._unchecked += PROBE_EVERY // 5 if strained else 1
         if not urgent and self._unchecked < PROBE_EVERY:
             return
+        self._unchecked = 0
+        if strain < AT_EASE:  # a narrow view often fits a little better still under some other zoom
+            self._doubt = max(self._doubt - 1, 0)
+            return
         starts = (0.0, 0.1, -0.1) if strained or self._doubt > 1 else (0.0,)
         merit, zoom = max(self._zoomed(image, room, found, start) for start in starts)
-        wrong, self._unchecked = abs(zoom) > MAX_ZOOM and merit > 1.1 * _merit(found), 0
-        if wrong:
+        if abs(zoom) > MAX_ZOOM and merit > 1.1 * _merit(found):
             self._doubt = min(2 * self._doubt + 2, MOST_DOUBT)
         elif abs(zoom) < MAX_ZOOM and not strained:
             self._doubt = max(self._doubt - 1, 0)
