@@ -1,6 +1,5 @@
 """The methods that the paper compares itself with, behind the encoder protocol of every preset."""
 
-import importlib
 from pathlib import Path
 from types import ModuleType
 
@@ -11,8 +10,6 @@ from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.settings import Preset
 from spikeplace.runtime.encoders import Encoder, Weights
 from spikeplace.training.store import SampleStore
-
-METHODS = ("netvlad", "spiking-netvlad", "stdp")
 
 
 def fit(
@@ -45,6 +42,16 @@ def make_encoder(preset: Preset, weights: Weights) -> Encoder:
 
 def _method(preset: Preset) -> ModuleType:
     """Imported when asked for, as the STDP network runs without torch."""
-    if preset.name not in METHODS:
-        raise SpikeplaceError(f"there is no baseline {preset.name!r}; choose one of {', '.join(METHODS)}")
-    return importlib.import_module(f"{__name__}.{preset.name.replace('-', '_')}")
+    if preset.name == "netvlad":
+        from spikeplace.baselines import netvlad
+
+        return netvlad
+    if preset.name == "spiking-netvlad":
+        from spikeplace.baselines import spiking_netvlad
+
+        return spiking_netvlad
+    if preset.name == "stdp":
+        from spikeplace.baselines import stdp
+
+        return stdp
+    raise SpikeplaceError(f"there is no baseline {preset.name!r}; choose netvlad, spiking-netvlad or stdp")
