@@ -62,7 +62,7 @@ def _mixes(columns: int) -> np.ndarray:
     return (np.sinc(away) * np.sinc(away / LOBES) * (np.abs(away) < LOBES)).round(6).astype(np.float32)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True)
 def _slide(vector: np.ndarray, column: int, shifts: int, basis: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each whole shift's dot products with the basis [axes, shifts], and with each other [shifts, shifts].
 
@@ -118,7 +118,8 @@ def _copy(source: np.ndarray, target: np.ndarray) -> None:
 
 @njit(inline="always")
 def _total(lanes: np.ndarray) -> np.float32:
-    total = np.float32(0)
-    for lane in range(LANES):
-        total += lanes[lane]
-    return total
+    """In a fixed order. Left to the compiler, the order and the rounding vary with where arrays lie."""
+    a = b = c = d = np.float32(0)
+    for lane in range(0, LANES, 4):
+        a, b, c, d = a + lanes[lane], b + lanes[lane + 1], c + lanes[lane + 2], d + lanes[lane + 3]
+    return (a + b) + (c + d)
