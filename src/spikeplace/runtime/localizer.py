@@ -174,8 +174,8 @@ class Localizer:
         if self._wheels is not None:
             self._needs_metres()
         step_m = usual_step(self.site.places)
-        period_s = self.site.preset.binning.period_s(self.site.frame_us)
-        self._odometer, self._check = Odometer(step_m / period_s, self._wheels), OdometryCheck(step_m)
+        self._odometer = Odometer(step_m / self.site.period_s, self._wheels)
+        self._check = OdometryCheck(step_m)
 
     def _forget(self) -> None:
         self._matcher = make_matcher(self.site, self.sequence)

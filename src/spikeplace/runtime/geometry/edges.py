@@ -9,11 +9,10 @@ from spikeplace.core.lens import Lens, Mount
 from spikeplace.core.samples import Sample
 from spikeplace.runtime.geometry.patches import Canvas, canvas, kernel
 from spikeplace.runtime.geometry.projection import Grid
-from spikeplace.runtime.kernels.images import band_pass, blur
+from spikeplace.runtime.kernels.images import CONTRAST_FLOOR, band_pass, blur
 
 PIXELS = 11_000  # of an edge image, roughly
 FINE_SIGMA, COARSE_SIGMA, CONTRAST_SIGMA = 0.55, 2.5, 3.0
-CONTRAST_FLOOR = 0.3
 TILE = 8
 BORDER = 2  # pixels of an edge image on which no patch is centred
 MAX_AZIMUTH, MAX_ELEVATION = np.radians(100), np.radians(55)
