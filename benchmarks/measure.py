@@ -4,11 +4,13 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
 
 COMMAND = [sys.executable, "-m", "spikeplace"]
 
@@ -16,6 +18,40 @@ COMMAND = [sys.executable, "-m", "spikeplace"]
 class Cost(NamedTuple):
     seconds: float
     peak_mb: float
+
+
+class Spread(NamedTuple):
+    """Of a measurement over several rounds."""
+
+    median: float
+    least: float
+    most: float
+
+    @classmethod
+    def of(cls, rounds: np.ndarray) -> "Spread":
+        return cls(*map(float, np.quantile(rounds, (0.5, 0, 1))))
+
+    def __float__(self) -> float:
+        return self.median
+
+    def __str__(self) -> str:
+        return f"{_number(self.median)} ({_number(self.least)} to {_number(self.most)})"
+
+
+def in_turn(
+    works: Mapping[str, Callable[[], object]], rounds: int = 5, clock: Callable[[], float] = time.process_time
+) -> dict[str, np.ndarray]:
+    """Each work's seconds in each round, after one round to warm up. By default they are CPU time.
+
+    The works take turns, so a slow spell of the machine hits all of them, and cancels in a round's ratio.
+    """
+    times = np.empty((len(works), rounds + 1))
+    for turn in range(rounds + 1):
+        for index, work in enumerate(works.values()):
+            start = clock()
+            work()
+            times[index, turn] = clock() - start
+    return dict(zip(works, times[:, 1:], strict=True))
 
 
 def seconds(work: Callable[[], object], repeats: int = 3, at_least_s: float = 0.0) -> float:
@@ -66,13 +102,17 @@ def heading(title: str, *columns: str) -> None:
 
 
 def row(*cells: object) -> None:
-    texts = (f"{c:,.0f}" if c >= 100 else f"{c:.3g}" if c else "0" for c in cells if isinstance(c, float))
-    print("|", " | ".join(next(texts) if isinstance(c, float) else str(c) for c in cells), "|", flush=True)
+    print("|", " | ".join(_number(c) if isinstance(c, float) else str(c) for c in cells), "|", flush=True)
 
 
-def targets(rows: Iterable[tuple[str, float, str, float]]) -> None:
+def targets(rows: Iterable[tuple[str, float | Spread, str, float]]) -> None:
     """Rows of what, its measurement, "at least" or "at most", and the target."""
     heading("Targets", "What", "Measured", "Target", "")
     for what, measured, side, target in rows:
-        met = measured >= target if side == "at least" else measured <= target
-        row(what, float(measured), f"{side} {target:g}", "met" if met else "**missed**")
+        met = float(measured) >= target if side == "at least" else float(measured) <= target
+        shown = measured if isinstance(measured, Spread) else float(measured)
+        row(what, shown, f"{side} {target:g}", "met" if met else "**missed**")
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
