@@ -38,6 +38,25 @@ def trips(tmp_path_factory):
     }
 
 
+@pytest.fixture(scope="module")
+def events(trips):
+    """The events of the second trip."""
+    return np.load(trips["second"].events)
+
+
+@pytest.fixture(scope="module")
+def truth(trips):
+    """The poses of the second trip."""
+    return spikeplace.read_poses(trips["second"].poses)
+
+
+def between(events, start_s, end_s, moved_to_s=None):
+    """A copy of the events from one time to another, which may be moved to start at a third."""
+    part = events[slice(*np.searchsorted(events["t"], [start_s * 1e6, end_s * 1e6]))].copy()
+    part["t"] += 0 if moved_to_s is None else round((moved_to_s - start_s) * 1e6)
+    return part
+
+
 @pytest.fixture(scope="session")
 def site(trips):
     """`compact`, trained on the first of them."""

@@ -17,11 +17,6 @@ def recording(trips):
     return spikeplace.read(trips["second"].events)
 
 
-@pytest.fixture(scope="module")
-def truth(trips):
-    return spikeplace.read_poses(trips["second"].poses)
-
-
 def moved(poses, move):
     places = move(poses.xy @ [1, 1j])
     return replace(poses, xy=np.column_stack([places.real, places.imag]))

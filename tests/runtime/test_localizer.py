@@ -9,27 +9,12 @@ import spikeplace
 from spikeplace import Localizer, SpikeplaceError
 from spikeplace.core.events import EVENT
 from spikeplace.sim import Conditions, simulate
-
-
-@pytest.fixture(scope="module")
-def events(trips):
-    return np.load(trips["second"].events)
-
-
-@pytest.fixture(scope="module")
-def truth(trips):
-    return spikeplace.read_poses(trips["second"].poses)
+from tests.conftest import between
 
 
 def localize(site, packets, **options):
     localizer = Localizer(site, **options)
     return [fix for packet in packets for fix in localizer.push(packet)] + localizer.finish()
-
-
-def between(events, start_s, end_s, moved_to_s=None):
-    part = events[slice(*np.searchsorted(events["t"], [start_s * 1e6, end_s * 1e6]))].copy()
-    part["t"] += 0 if moved_to_s is None else round((moved_to_s - start_s) * 1e6)
-    return part
 
 
 def noise(start_s, end_s, rate=70_000):

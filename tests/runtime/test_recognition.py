@@ -12,27 +12,12 @@ from spikeplace.core.poses import Poses, wrapped
 from spikeplace.mapping.calibration import stricter
 from spikeplace.runtime.places.filter import PlaceFilter
 from spikeplace.sim import Conditions, simulate
+from tests.conftest import between
 
 
 @pytest.fixture(scope="module")
 def plain(site):
     return replace(site, geometry=None)
-
-
-@pytest.fixture(scope="module")
-def events(trips):
-    return np.load(trips["second"].events)
-
-
-@pytest.fixture(scope="module")
-def truth(trips):
-    return spikeplace.read_poses(trips["second"].poses)
-
-
-def between(events, start_s, end_s, moved_to_s=None):
-    part = events[slice(*np.searchsorted(events["t"], [start_s * 1e6, end_s * 1e6]))].copy()
-    part["t"] += 0 if moved_to_s is None else round((moved_to_s - start_s) * 1e6)
-    return part
 
 
 def standing(start_s, end_s, patch=None):
