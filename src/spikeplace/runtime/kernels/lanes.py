@@ -130,6 +130,28 @@ def add(_: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
+def subtract(_: Any, a: Any, b: Any) -> Any:
+    return _emit(vector(vector, vector), lambda builder, a, b: builder.fsub(a, b))
+
+
+@intrinsic
+def multiply(_: Any, a: Any, b: Any) -> Any:
+    return _emit(vector(vector, vector), lambda builder, a, b: builder.fmul(a, b))
+
+
+@intrinsic
+def divide(_: Any, a: Any, b: Any) -> Any:
+    return _emit(vector(vector, vector), lambda builder, a, b: builder.fdiv(a, b))
+
+
+@intrinsic
+def maximum(_: Any, a: Any, b: Any) -> Any:
+    return _emit(
+        vector(vector, vector), lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b)
+    )
+
+
+@intrinsic
 def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c"""
     return _emit(vector(vector, vector, vector), _fma)
