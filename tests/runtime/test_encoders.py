@@ -7,6 +7,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from numba import njit
 
 import spikeplace
 from spikeplace.core.samples import ENTRY, NOTHING, Sample
@@ -14,7 +15,7 @@ from spikeplace.core.settings import Binning, Network, Preset
 from spikeplace.mapping.inputs import Trip
 from spikeplace.mapping.trips import TripSamples
 from spikeplace.model.vae import Vae
-from spikeplace.runtime.encoders.speck import SpeckEncoder
+from spikeplace.runtime.encoders.speck import SpeckEncoder, _halves
 from spikeplace.runtime.encoders.spiking import SpikingEncoder
 from spikeplace.training.matching import new_vae
 from tests.thresholds import following, runtime_spikes
@@ -64,8 +65,8 @@ def test_the_papers_networks_equal_the_recurrence(channels, kernel, size, steps,
 
 
 @given(
-    st.lists(st.integers(1, 9), min_size=1, max_size=3).map(tuple),
-    st.lists(st.integers(1, 9), min_size=1, max_size=2).map(tuple),
+    st.lists(st.integers(1, 11), min_size=1, max_size=3).map(tuple),
+    st.lists(st.integers(1, 11), min_size=1, max_size=2).map(tuple),
     st.sampled_from([2, 4, 6]),
     st.sampled_from([8, 24, 80]),
 )
@@ -78,7 +79,8 @@ def test_speck_networks_equal_their_pytorch_form(channels, descriptor, kernel, s
         layer.weight.data = (64 * layer.weight.data).round() / 64
     entries = random_entries(rng, preset.binning)
     entries["value"] *= 80
-    encoding = SpeckEncoder(preset, vae.weights())(Sample(0, entries, NOTHING, 0, True))
+    encoder, sample = SpeckEncoder(preset, vae.weights()), Sample(0, entries, NOTHING, 0, True)
+    encoding = encoder(sample)
     with torch.no_grad():
         features, spikes = vae.encoder([entries])
         np.testing.assert_allclose(encoding.latents, vae.heads(features)[0][0], atol=1e-4)
@@ -86,6 +88,16 @@ def test_speck_networks_equal_their_pytorch_form(channels, descriptor, kernel, s
             encoding.features, vae.encoder.describe(spikes[-1])[0].permute(1, 2, 0), atol=1e-3
         )
     assert encoding.features.shape == network.grid(size) and spikes[0].any()
+    for ours, theirs in zip(encoder.spikes(sample), spikes, strict=True):
+        np.testing.assert_array_equal(ours, theirs[0])
+    np.testing.assert_array_equal(encoder.describe(spikes[-1][0].numpy()), encoding.features)
+
+
+def test_descriptors_are_rounded_as_numpy_rounds_them():
+    halves = np.arange(0x3C01, dtype=np.uint16).view(np.float16).astype(np.float32)  # all from 0 to 1
+    ties = (halves[1:] + halves[:-1]) / 2
+    values = np.concatenate([halves, ties, -ties, np.nextafter(ties, 0), np.nextafter(ties, 1)])
+    np.testing.assert_array_equal(njit(_halves)(values).view(np.float16), values.astype(np.float16))
 
 
 def test_trained_weights_equal_the_recurrence(stepped, trips):

@@ -180,3 +180,49 @@ def where_above(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
 def lowest_bit(_: Any, bits: Any) -> Any:
     """The index of the lowest set bit of a non-zero word."""
     return _emit(types.int64(types.int64), lambda builder, bits: builder.cttz(bits, cgutils.true_bit))
+
+
+@intrinsic
+def subtract(_: Any, a: Any, b: Any) -> Any:
+    return _emit(vector(vector, vector), lambda builder, a, b: builder.fsub(a, b))
+
+
+@intrinsic
+def divide(_: Any, a: Any, b: Any) -> Any:
+    return _emit(vector(vector, vector), lambda builder, a, b: builder.fdiv(a, b))
+
+
+def _of_llvm(name: str) -> Any:
+    def build(builder: Any, a: Any) -> Any:
+        kind = ir.FunctionType(_VECTOR, [_VECTOR])
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"{name}.v{LANES}f32"), [a])
+
+    return _emit(vector(vector), build)
+
+
+@intrinsic
+def sqrt(_: Any, a: Any) -> Any:
+    return _of_llvm("llvm.sqrt")
+
+
+@intrinsic
+def floor(_: Any, a: Any) -> Any:
+    return _of_llvm("llvm.floor")
+
+
+@intrinsic
+def fma_each(_: Any, sums: Any, lanes: Any, scales: Any, at: Any, step: Any, count: Any) -> Any:
+    """The tuple of sums[i] + scales[at + i * step] * lanes. Past `count` scales, the last is used again."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        totals, lanes, scales, at, step, count = args
+        data = context.make_array(signature.args[2])(context, builder, scales).data
+        last = builder.sub(count, count.type(1))
+        for index in range(len(sums)):
+            used = builder.select(builder.icmp_signed("<", last, last.type(index)), last, last.type(index))
+            scale = builder.load(builder.gep(builder.gep(data, [builder.mul(used, step)]), [at]))
+            total = _fma(builder, _splat(builder, scale), lanes, builder.extract_value(totals, index))
+            totals = builder.insert_value(totals, total, index)
+        return totals
+
+    return sums(sums, vector, scales, types.intp, types.intp, types.intp), build
