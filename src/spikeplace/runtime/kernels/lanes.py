@@ -182,16 +182,6 @@ def lowest_bit(_: Any, bits: Any) -> Any:
     return _emit(types.int64(types.int64), lambda builder, bits: builder.cttz(bits, cgutils.true_bit))
 
 
-@intrinsic
-def subtract(_: Any, a: Any, b: Any) -> Any:
-    return _emit(vector(vector, vector), lambda builder, a, b: builder.fsub(a, b))
-
-
-@intrinsic
-def divide(_: Any, a: Any, b: Any) -> Any:
-    return _emit(vector(vector, vector), lambda builder, a, b: builder.fdiv(a, b))
-
-
 def _of_llvm(name: str) -> Any:
     def build(builder: Any, a: Any) -> Any:
         kind = ir.FunctionType(_VECTOR, [_VECTOR])
@@ -208,6 +198,19 @@ def sqrt(_: Any, a: Any) -> Any:
 @intrinsic
 def floor(_: Any, a: Any) -> Any:
     return _of_llvm("llvm.floor")
+
+
+@intrinsic
+def total(_: Any, a: Any) -> Any:
+    """The sum of the lanes, always in the same order."""
+
+    def build(builder: Any, a: Any) -> Any:
+        while half := a.type.count // 2:
+            low, high = (ir.VectorType(cgutils.int32_t, half)([*range(i, i + half)]) for i in (0, half))
+            a = builder.fadd(builder.shuffle_vector(a, a, low), builder.shuffle_vector(a, a, high))
+        return builder.extract_element(a, cgutils.int32_t(0))
+
+    return _emit(types.float32(vector), build)
 
 
 @intrinsic
