@@ -22,7 +22,6 @@ from spikeplace.io.lens import read_optics
 from spikeplace.io.poses import read_poses
 from spikeplace.io.poses.faults import frame_changes, without_lost
 from spikeplace.mapping.clock import clock_offset, span_s
-from spikeplace.mapping.odometry import mended
 from spikeplace.mapping.turning import upright
 from spikeplace.runtime.binning.binner import MIN_SCENE_SIZE
 
@@ -148,6 +147,8 @@ def open_trips(
     **options: Unpack[Options],
 ) -> list[Trip]:
     """A trip for each recording. One file of poses or of odometry, or one room, may serve them all."""
+    from spikeplace.mapping.odometry import mended  # it needs SciPy, which localizing should not wait for
+
     poses, odometry = one_or_many(poses), one_or_many(odometry)
     if poses and odometry:
         raise SpikeplaceError("--odometry takes the place of --poses; give one of the two")

@@ -1,4 +1,4 @@
-"""A map, as users handle it."""
+"""A map, as users handle it. What makes maps is imported when used, so that localizing starts quickly."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Unpack
@@ -10,7 +10,6 @@ from spikeplace.core.samples import Fix
 from spikeplace.core.settings import MatcherName
 from spikeplace.core.site import SiteData
 from spikeplace.io.mapfile import load_map, save_map
-from spikeplace.mapping import build
 from spikeplace.mapping.edit import Where, with_name, without_trips
 from spikeplace.mapping.inputs import (
     Options,
@@ -22,8 +21,6 @@ from spikeplace.mapping.inputs import (
     open_recording,
     open_trips,
 )
-from spikeplace.mapping.layout import lay_out
-from spikeplace.mapping.pretrained import pretrained_weights
 from spikeplace.runtime.localizer import Localizer
 
 
@@ -45,6 +42,10 @@ class Site(SiteData):
         **options: Unpack[Options],
     ) -> "Site":
         """A map of some trips with the encoder that the package ships: no training, and no torch."""
+        from spikeplace.mapping import build
+        from spikeplace.mapping.layout import lay_out
+        from spikeplace.mapping.pretrained import pretrained_weights
+
         trips = open_trips(recordings, poses, room, PRETRAINED.binning, odometry, **options)
         preset = fitted_to(PRETRAINED, trips[0].recording)
         samples = lay_out(trips, preset.binning)
@@ -69,6 +70,9 @@ class Site(SiteData):
         `odometry` takes the place of `poses`, where those drift. `room` names the places of each trip.
         Different rooms may have different coordinates.
         """
+        from spikeplace.mapping import build
+        from spikeplace.mapping.layout import lay_out
+
         trips = open_trips(recordings, poses, room, self, odometry, **options)
         samples = lay_out(trips, self.preset.binning, self if append else None)
         if append:
