@@ -55,7 +55,7 @@ def stream(path, **options):
 
 
 @pytest.mark.parametrize(
-    "name", ["a.npy", "a.npz", "a.txt", "a.aedat", "a.dat", "evt2.raw", "evt21.raw", "evt3.raw"]
+    "name", ["a.npy", "a.npz", "a.txt", "a.aedat", "a.aedat4", "a.dat", "evt2.raw", "evt21.raw", "evt3.raw"]
 )
 def test_event_files(name, events, write):
     path = write(name, events[:200])
