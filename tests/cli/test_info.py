@@ -7,7 +7,9 @@ from PIL import Image
 import spikeplace
 from spikeplace.cli.info import info
 from spikeplace.core.errors import SpikeplaceError
-from spikeplace.core.events import EVENT
+from spikeplace.core.events import EVENT, Sensor
+from spikeplace.core.lens import Lens
+from spikeplace.io.lens import write_lens
 
 
 @pytest.fixture
@@ -77,3 +79,17 @@ def test_count_frames_and_their_map(data, figures, tmp_path):
     site.save(tmp_path / "a.map")
     expected = {"preset": "counts", "encoder_parameters": 0, "places": len(site.places.t)}
     assert figures(tmp_path / "a.map", picture=tmp_path / "a.svg").items() >= expected.items()
+
+
+def test_a_container_without_events_says_what_it_holds(run, tmp_path):
+    np.savez(tmp_path / "a.npz", picture=np.ones((9, 9)))
+    assert "holds picture" in run("info", tmp_path / "a.npz")[0]
+
+
+def test_a_lens_is_checked_against_the_recording(run, tmp_path):
+    np.save(tmp_path / "a.npy", np.ones((2, 8, 8)))
+    command = ("info", tmp_path / "a.npy", "--frame-ms", 100, "--json", "--lens", tmp_path / "lens.yaml")
+    write_lens(tmp_path / "lens.yaml", Lens(Sensor(8, 8), 4, 4, 3.5, 3.5))
+    assert json.loads(run(*command)[1])["lens_fov_deg"] == pytest.approx(90, abs=0.01)
+    write_lens(tmp_path / "lens.yaml", Lens(Sensor(9, 8), 4, 4, 3.5, 3.5))
+    assert "is for 9x8, but the sensor is 8x8" in run(*command)[0]

@@ -4,6 +4,7 @@ from PIL import Image
 
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.io.events.recordings import read
+from spikeplace.io.folders import listed
 
 
 def save(folder, names, shape=(4, 6), dtype=np.uint8, step=1):
@@ -78,3 +79,12 @@ def test_a_davis_gives_its_own_frames(data):
     assert frames[0][:2] == (1633953690978904 - 20_000, 40_000)
     colour = read(data / "event-files" / "two-cameras.aedat4", pictures=True, camera="_L")
     assert {frame.pixels.shape for frame in [*frames, *colour]} == {(260, 346)}
+
+
+@pytest.mark.parametrize(
+    "stems", [("0.1", "0.15", "0.2", "1", "1.05"), ("a_2.9_x", "a_10.1_x"), ("2024.1.9", "2024.1.10")]
+)
+def test_names_that_are_seconds_keep_their_order(stems, tmp_path):
+    for stem in stems:
+        (tmp_path / f"{stem}.png").touch()
+    assert tuple(file.stem for file in listed(tmp_path, (".png",))) == stems

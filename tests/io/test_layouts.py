@@ -218,6 +218,34 @@ def test_whole_milliseconds_at_any_rate(dense, caplog):
     assert "lasts only 30 ms; if t is not in us, give --time-unit" in caplog.text
 
 
+def test_whole_milliseconds_from_a_robot_that_begins_parked(dense, read_all):
+    noise = dense[::10].copy()  # 5,000 events a second, and then 200,000
+    noise["t"] = noise["t"] * 4 - 12_000_000
+    events = np.r_[noise, dense]
+    columns = named(events) | {"t": (events["t"] + 12_000_000) // 1000}
+    with pytest.raises(SpikeplaceError, match=r"^dict: .*--time-unit.*likely ms"):
+        read_all(columns)
+    assert np.array_equal(read_all(named(events)), events)
+
+
+@pytest.mark.parametrize("name", ["slider-depth.txt", "davis346.aedat4", "davis240-v2.aedat"])
+def test_a_short_clip_in_nanoseconds_is_told_by_its_edges(name, data, read_all):
+    events = read_all(data / "event-files" / name)
+    events = events[events["t"] < events["t"][0] + 200_000]
+    events["t"] -= events["t"][0]
+    assert np.array_equal(read_all(named(events)), events)
+    with pytest.raises(SpikeplaceError, match=r"--time-unit.*likely ns"):
+        read(named(events) | {"t": events["t"] * 999})
+
+
+@pytest.mark.parametrize("side", [32, 260])
+def test_a_parked_cameras_noise_is_not_taken_for_nanoseconds(side, dense, read_all):
+    noise = dense[::30].copy()
+    noise["t"] *= 250
+    noise["x"], noise["y"] = 345 - noise["x"] % side, 259 - noise["y"] % side
+    assert np.array_equal(read_all(named(noise)), noise)
+
+
 def test_times_too_coarse_to_use_are_refused(events, read_all):
     events["t"] += EPOCH_US
     for unit in (None, "s"):
@@ -257,8 +285,10 @@ def test_times_that_would_be_misread_are_refused(tmp_path):
     with pytest.raises(SpikeplaceError, match="not whole microseconds"):
         read(tmp_path / "offset.h5")
     (tmp_path / "split.csv").write_text("x,y,ts_sec,ts_nsec,polarity\n1,2,17,5000,1\n3,4,17,9000,0\n")
-    with pytest.raises(SpikeplaceError, match="two columns"):
-        read(tmp_path / "split.csv")
+    split = dict.fromkeys(("x", "y", "stamp.sec", "stamp.nanosec", "polarity"), zeros)
+    for source in (tmp_path / "split.csv", split, np.rec.fromarrays(split.values(), names=list(split))):
+        with pytest.raises(SpikeplaceError, match="two columns"):
+            read(source)
 
 
 def test_rows_of_any_name_beside_their_size(tmp_path):

@@ -89,8 +89,9 @@ def test_every_tools_file_gives_the_same_lens_also_as_windows_saves_it(saved, te
         KALIBR.replace("radtan", "equidistant"),
         DV_XML.replace("model>0", "model>1"),
         DV_JSON.replace("radialTangential", "equidistant"),
+        OPENCV.replace("distortion_model: plumb_bob", "fisheye_model: 1"),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_every_tools_fisheye_is_one(saved, text):
     assert read_lens(saved(text)) == replace(LENS, model="fisheye")

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from spikeplace import SpikeplaceError, read_poses
+from spikeplace import SpikeplaceError, read, read_poses
 from spikeplace.core.poses import wrapped
+from spikeplace.mapping.clock import clock_offset
 
 T = np.arange(600) / 20
 YAW = 0.2 * T + 0.5 * np.sin(T)
@@ -331,6 +332,12 @@ MAPLAB = "# timestamp [ns], p_G_Ix [m], p_G_Iy [m], p_G_Iz [m], q_G_Ix, q_G_Iy, 
         ("sim_time,x,y,qz,qw", (T, XY, Q[:, 2:])),
         ("t (secs),x (metres),y (metres),yaw", (T, XY, YAW)),
         ("", (T, XY, np.degrees(wrapped(YAW)))),
+        ("t,x_ft,y_ft,yaw", (T, XY / 0.3048, YAW)),
+        ("t,x,y,yaw\nms,feet,feet,deg", (1000 * T, XY / 0.3048, np.degrees(YAW))),
+        ("t,x,y,yaw\n#[s],[cm],[cm],[-]", (T, 100 * XY, YAW)),
+        ("t,px,py,pz,x,y,z,w", (T, XYZ, Q)),
+        ("t,x,y,z,w,x,y,z", (T, XYZ, np.roll(Q, 1, axis=1))),
+        ("t,x,y,z,r,p,yaw", (T, XYZ, 0 * XY, YAW)),
     ],
 )
 def test_tables_of_other_loggers(saved, header, columns):
@@ -347,6 +354,34 @@ def test_with_a_rate_frame_numbers_are_not_seconds(saved):
         assert_drive(read_poses(saved(np.arange(600), *columns, delimiter=" "), rate_hz=20))
 
 
+def test_frame_numbers_under_the_name_of_time(saved):
+    path = saved(np.arange(600), XY, YAW, header="t,x,y,yaw")
+    assert_drive(read_poses(path, rate_hz=20))
+    assert read_poses(path, time_unit="s").duration_s == 599
+    with pytest.raises(SpikeplaceError, match=r"frame numbers.*--pose-rate"):
+        read_poses(path)
+    assert read_poses(saved(np.arange(30), XY[::20], header="t,x,y")).duration_s == 29
+    assert read_poses(saved(np.arange(600), MATRICES)).rate_assumed
+
+
+def test_frame_numbers_outlast_their_recording(saved):
+    poses = read_poses(saved(np.arange(600), 20 * XY, header="t,x,y"))
+    frames = np.ones((600, 8, 8), np.uint8)
+    assert clock_offset(read(frames, frame_ms=1000), poses) == 0
+    with pytest.raises(SpikeplaceError, match=r"frame numbers.*--pose-rate"):
+        clock_offset(read(frames, frame_ms=50), poses)
+
+
+@pytest.mark.parametrize(("swing_deg", "noise_m"), [(2, 0), (5, 0), (30, 0.006)])
+def test_a_small_yaw_in_degrees_is_told_by_the_bends(saved, swing_deg, noise_m):
+    yaw = np.radians(swing_deg) * np.sin(T / 2)
+    xy = np.cumsum(np.column_stack([np.cos(yaw), np.sin(yaw)]), axis=0) / 50
+    xy += np.random.default_rng(0).normal(0, noise_m, xy.shape)
+    assert read_poses(saved(T, xy, np.degrees(yaw), header="t,x,y,yaw")).yaw == pytest.approx(yaw)
+    for radians in (yaw, yaw + 1, np.sin(T)):  # also with an offset, or on wheels that drive sideways
+        assert read_poses(saved(T, xy, radians, header="t,x,y,yaw")).yaw == pytest.approx(radians)
+
+
 def test_latitude_and_longitude_in_radians(saved):
     degrees = [47.4, 9] + XY[:, ::-1] / [111_180, 75_490]
     poses = read_poses(saved(T, np.radians(degrees), header="t,lat [rad],lon [rad]"))
@@ -361,11 +396,15 @@ def test_the_dates_of_rosbag_to_csv(tmp_path):
 
 
 def test_rotation_matrices_are_scipys():
-    from spikeplace.io.poses.travel import matrices
+    from spikeplace.io.poses.travel import bearings, matrices
 
     quaternions = np.random.default_rng(0).normal(size=(20, 4))
     assert matrices(quaternions) == pytest.approx(Rotation.from_quat(quaternions).as_matrix())
     assert np.isnan(matrices(np.zeros((1, 4)))).all()
+    floor, axis = TURNS[99].as_matrix()[1:], np.array([0, 0.6, -0.8])
+    along_x, along_y = floor @ Rotation.from_quat(quaternions).apply(axis).T
+    assert bearings(quaternions, axis, floor) == pytest.approx(np.arctan2(along_y, along_x))
+    assert np.isnan(bearings(np.zeros((1, 4)), axis, floor)).all()
 
 
 def test_a_cars_noisy_satellite_fixes_are_metres(saved):

@@ -114,8 +114,9 @@ def test_rig_exports(text, parse):
 
 
 @pytest.mark.parametrize("header", ["X,Y\n", ""])
-def test_bare_columns_keep_time_across_empty_rows(header, parse):
-    poses = parse(header + "1000,0\n,\n3000,500\n", rate_hz=10, unit="mm")
+@pytest.mark.parametrize("empty", [",", "#N/A,#N/A"])
+def test_bare_columns_keep_time_across_empty_rows(header, empty, parse):
+    poses = parse(f"{header}1000,0\n{empty}\n3000,500\n", rate_hz=10, unit="mm")
     assert (poses.t.tolist(), poses.xy.tolist(), poses.clocked) == ([0, 0.2], [[1, 0], [3, 0.5]], False)
 
 
@@ -131,7 +132,8 @@ def test_units_in_the_header(parse):
         ("X,Y\n1,2\n3,4\n", {}, "--pose-rate"),
         ("X,Y\n1,2\n3,4\n", {"rate_hz": 100}, "--pose-unit"),
         ("X,Y\n1,2\n3,4\n", {"rate_hz": 0, "unit": "m"}, "--pose-rate 0"),
-        (CLEAN, {"unit": "ft"}, "'ft' is not known"),
+        (CLEAN, {"unit": "yd"}, "'yd' is not known"),
+        ("t,x,y\ns,in,in\n0,1,2\n1,2,3\n", {}, "'in' is not known"),
         (VICON, {"unit": "m", "body": 0}, "in mm, not m"),
         ("t,x,y\n", {}, "0 usable poses"),
         ("t,u,v\n0,1,2\n1,2,3\n", {}, "no columns named x and y"),

@@ -197,6 +197,7 @@ def test_events_outside_the_sensor_name_both_sizes(data, read_all):
         ("", "{x},{y},{p},{t}\r\n"),
         ("346 260\n", "{s:.6f} {x} {y} {sign}\n"),
         ('\ufeffLap 1\n\n"Polarity";"X";"Y";"Time (ms)"\n', "{on};{x};{y};{ms}\n"),
+        ("time;x;y;p\nms;px;px;-\n", "{ms};{x};{y};{p}\n"),
         ("# timestamp [ns]\tx\ty\tpolarity\n", "{t}000\t{x}\t{y}\t{p}\n"),
     ],
 )

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 Figures = dict[str, Any]
 PICTURE_SUFFIXES = (".png", ".jpg", ".svg", ".pdf")
+POSE_FORMATS = ("text", "npy", "ros")
 
 
 @o.reads()
@@ -32,6 +33,8 @@ def info(
     """Check a recording before training: rates, gaps, hot pixels and clock. Or describe poses, or a map."""
     from spikeplace.cli import health
     from spikeplace.io.events.recordings import read
+    from spikeplace.io.formats import format_of
+    from spikeplace.io.lens import read_optics
     from spikeplace.io.mapfile import is_map, load_map
     from spikeplace.io.streams import NotEventsError
     from spikeplace.mapping import clock
@@ -57,13 +60,14 @@ def info(
         try:
             recording = read(file, **{name: reading[name] for name in reading.keys() & o.EVENTS})
         except NotEventsError:
-            if poses:
+            if poses or format_of(file) not in POSE_FORMATS:
                 raise
             given = poses_as_written(file, **reading)
             figures, route = _of_poses(given), given.xy
         else:
+            optics = reading.get("lens") and read_optics(reading["lens"], recording.sensor)
             scan = health.Scan(recording)
-            figures = scan.figures()
+            figures = scan.figures() | ({"lens_fov_deg": optics.lens.fov_deg} if optics else {})
             if poses:
                 given = poses_as_written(poses, **reading)
                 figures |= {"poses": len(given.t), "path_length_m": given.path_length_m}

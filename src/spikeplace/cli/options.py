@@ -48,9 +48,11 @@ LENS: dict[str, Any] = {
     ],
 }
 POSES: dict[str, Any] = {
-    "pose_rate": Annotated[float | None, Option(help="Poses a second, where they have no times.")],
+    "pose_rate": Annotated[
+        float | None, Option(help="Poses a second, where they have no times, or count frames.")
+    ],
     "pose_unit": Annotated[
-        str | None, Option(metavar="m|cm|mm|latlon|lonlat", help="The poses' unit, if none is named.")
+        str | None, Option(metavar="m|cm|mm|ft|latlon|lonlat", help="The poses' unit, if none is named.")
     ],
     "pose_time_unit": Annotated[
         str | None, Option(metavar="s|ms|us|ns", help="The unit of the poses' times, if it is not plain.")

@@ -31,6 +31,7 @@ class Poses:
     up_source: UpSource = "stated"
     lost: int = 0  # rows that were left out, since the tracker was lost
     rate_assumed: bool = False  # the file has no times and no rate was given, so `t` only orders the rows
+    may_count_frames: bool = False  # its times are 0, 1, 2 in no named unit, and were taken for seconds
     offset_s: float = 0.0  # that has been added to the file's times
 
     @property

@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Collection
+from decimal import Decimal
 from pathlib import Path
+
+NUMBER = re.compile(r"((?<![\d.])\d+\.\d+(?!\.?\d)|\d+)")  # the dots of a date or a time of day only part it
 
 
 def listed(folder: Path, suffixes: Collection[str]) -> list[Path]:
-    """The files of a folder by their stamps, or else in natural order: 2 before 10."""
+    """The files of a folder by their stamps, or else in natural order: 2 before 10, 0.25 before 0.5."""
     files = [p for p in folder.iterdir() if p.suffix.lower() in suffixes and not p.name.startswith(".")]
     if stamps_us := stamps_in_names(files):
         return [file for _, file in sorted(zip(stamps_us, files, strict=True))]
     return sorted(
-        files, key=lambda p: [int(s) if i % 2 else s for i, s in enumerate(re.split(r"(\d+)", p.name))]
+        files, key=lambda p: [Decimal(s) if i % 2 else s for i, s in enumerate(NUMBER.split(p.name))]
     )
 
 

@@ -1,5 +1,6 @@
 """Telling a file's format by its content."""
 
+import re
 from pathlib import Path
 
 from spikeplace.core.errors import SpikeplaceError
@@ -35,7 +36,7 @@ def format_of(path: Path) -> str:
     for signature, kind in SIGNATURES.items():
         if head.startswith(signature):
             return kind
-    binary = any(byte < 9 for byte in head)
+    binary = re.search(rb"[\0-\x08]", head)
     if head.startswith(b"% ") and (binary or path.suffix.lower() in (".raw", ".dat")):
         return "prophesee"
     return "unknown" if binary else "text"

@@ -140,7 +140,8 @@ def _lens(camera: Fields) -> Lens:
             "calibrate the camera"
         )
 
-    usual = "fisheye" if int(camera.get("use_fisheye_model", 0)) else "plumb_bob"
+    flag = camera.get("use_fisheye_model") or camera.get("fisheye_model", 0)  # DV's name, and OpenCV's
+    usual = "fisheye" if int(flag) else "plumb_bob"
     name = (camera.get("distortion_model") or camera.get("distortionModel") or usual).lower()
     if name not in MODELS:
         raise SpikeplaceError(

@@ -3,10 +3,12 @@
 import csv
 import math
 import re
+import statistics
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +16,7 @@ import numpy as np
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.io.streams import NotEventsError
 
-HEAD_LINES = 200
+HEAD_LINES, VOTING_ROWS = 200, 40
 DELIMITERS = (";", "\t", " ", ",", "|")
 NUMBER = re.compile(r"[-+]?(\d+([.,]\d+|\.)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 LIST = re.compile(r"[(\[][^)\]]*")  # a covariance in one cell has commas, whatever parts the cells
@@ -24,8 +26,10 @@ SECONDS = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 
 SECONDS |= {"milliseconds": 1e-3, "microseconds": 1e-6, "nanoseconds": 1e-9, "usec": 1e-6, "msec": 1e-3}
 SECONDS |= {"secs": 1.0, "second": 1.0, "millisecond": 1e-3, "microsecond": 1e-6, "nanosecond": 1e-9}
 METRES = {"m": 1.0, "meters": 1.0, "cm": 0.01, "centimeters": 0.01, "mm": 0.001, "millimeters": 0.001}
-METRES |= {"metres": 1.0, "centimetres": 0.01, "millimetres": 0.001}
+METRES |= {"metres": 1.0, "centimetres": 0.01, "millimetres": 0.001, "ft": 0.3048, "feet": 0.3048}
 RADIANS = {"rad": 1.0, "radians": 1.0, "deg": math.pi / 180, "degrees": math.pi / 180, "°": math.pi / 180}
+UNITS = SECONDS | METRES | RADIANS
+LETTER = re.compile("[a-df-zA-DF-Z]")  # numbers may hold an e
 WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(
     ("", "nan", "-nan", "inf", "-inf", "na", "n/a", "#n/a", "null", "none", "-"), math.nan
 )
@@ -42,6 +46,8 @@ class Column(NamedTuple):
 def find_delimiter(lines: Sequence[str]) -> str:
     """The delimiter that makes the most numbers of the first lines."""
     head = [LIST.sub("", line[:1000]) for line in lines[:HEAD_LINES]]
+    text = "".join(head)
+    present = [delimiter for delimiter in DELIMITERS if delimiter in text] or DELIMITERS
 
     def score(delimiter: str) -> tuple[int, int]:
         rows = [split(line, delimiter) for line in head]
@@ -50,7 +56,7 @@ def find_delimiter(lines: Sequence[str]) -> str:
             return 0, sum(map(len, rows))
         return numbers, -sum(cell in DELIMITERS for row in rows for cell in row)  # as in "1 , 2"
 
-    return max(DELIMITERS, key=score)
+    return max(present, key=score) if len(present) > 1 else present[0]
 
 
 def split(line: str, delimiter: str) -> list[str]:
@@ -61,7 +67,7 @@ def split(line: str, delimiter: str) -> list[str]:
         if '"' in line
         else line.split(delimiter)
     )
-    return [cell.strip() for cell in cells]
+    return list(map(str.strip, cells))
 
 
 def is_number(cell: str) -> bool:
@@ -69,41 +75,47 @@ def is_number(cell: str) -> bool:
 
 
 def is_data(cells: Sequence[str]) -> bool:
-    filled = [cell for cell in cells if cell]
-    return len(filled) >= 2 and all(is_number(cell) for cell in filled[:3])
+    filled = list(filter(None, cells))
+    return len(filled) >= 2 and all(map(is_number, filled[:3]))
 
 
 def usual_width(rows: Sequence[Sequence[str]]) -> int:
-    """How many filled cells most rows of data have."""
-    widths = [sum(map(bool, cells)) for cells in rows if is_data(cells)]
-    return max(widths, key=widths.count, default=0)
+    """How many filled cells most rows of data have. The last ones decide, as titles come first."""
+    voters = list(islice(filter(is_data, reversed(rows)), VOTING_ROWS))
+    return statistics.mode([len(cells) - cells.count("") for cells in reversed(voters)] or [0])
 
 
 def find_header(lines: list[str], delimiter: str, names: Names) -> tuple[int, dict[str, Column]]:
-    """The line after the one that names x and y, and where each role stands; or 0 and none."""
-    rows = [split(line, delimiter) for line in lines[:HEAD_LINES]]
-    width = usual_width(rows)
-    for number, line in enumerate(lines[:HEAD_LINES]):
-        if not re.search("[a-df-zA-DF-Z]", line[:4000]):  # numbers alone, in which e is no name
+    """The line after those that name x and y and their units, and where each role stands; or 0 and none."""
+    head = lines[:HEAD_LINES]
+    for number, line in enumerate(head):
+        if not LETTER.search(line, 0, 4000):
             continue
         cells = _header_cells(line, delimiter)
         found = dict(name_and_column(cell, position) for position, cell in reversed(list(enumerate(cells))))
         hits = {
             role: [found[alias] for alias in aliases if alias in found] for role, aliases in names.items()
         }
-        # A comment in words may well mention x and y.
-        prose = (line.startswith("#") or delimiter == " ") and (len(cells) > width > 0 or "and" in cells)
-        if hits["x"] and hits["y"] and not prose:
-            if cells.count(cells[hits["x"][0].position]) > 1:
-                raise NotEventsError(
-                    "has several columns named x: keep one, or the rig's own header above them"
-                )
-            if delimiter == "," and usual_width(rows[number + 1 :]) > len(cells):
-                raise SpikeplaceError(
-                    "has more columns than names: save decimal commas with semicolons between"
-                )
-            return number + 1, {role: columns[0] for role, columns in hits.items() if columns}
+        if not (hits["x"] and hits["y"]):
+            continue
+        width = usual_width([split(row, delimiter) for row in head[number + 1 :]])
+        if (line.startswith("#") or delimiter == " ") and (len(cells) > width > 0 or "and" in cells):
+            continue  # a comment in words may well mention x and y
+        if cells.count(cells[hits["x"][0].position]) > 1:
+            raise NotEventsError("has several columns named x: keep one, or the rig's own header above them")
+        if delimiter == "," and width > len(cells):
+            raise SpikeplaceError("has more columns than names: save decimal commas with semicolons between")
+        units = _row_of_units("".join(head[number + 1 : number + 2]), delimiter)
+        firsts = {role: columns[0] for role, columns in hits.items() if columns}
+        columns = {role: Column(at, unit or units.get(at, "")) for role, (at, unit) in firsts.items()}
+        return number + 1 + bool(units), columns
     return 0, {}
+
+
+def _row_of_units(line: str, delimiter: str) -> dict[int, str]:
+    """The units by position, if the line is one such as `s,mm,mm`, which loggers put under the names."""
+    cells = [cell.strip("[]()-") for cell in split(line[:4000].lstrip("#% ").lower(), delimiter)]
+    return dict(enumerate(cells)) if UNITS.keys() & cells and not any(map(is_number, cells)) else {}
 
 
 def _header_cells(line: str, delimiter: str) -> list[str]:
@@ -118,7 +130,7 @@ def name_and_column(cell: str, position: int) -> tuple[str, Column]:
     name, unit = re.sub(r"[\s.\-]+", "_", cell[:80]), ""
     if bracketed := re.fullmatch(r"(.*?)_?[\[(]_?(.*?)_?[\])]", name):
         name, unit = bracketed.groups()
-    elif (parts := name.rpartition("_"))[0] and parts[2] in SECONDS | METRES | RADIANS:
+    elif (parts := name.rpartition("_"))[0] and parts[2] in UNITS:
         name, _, unit = parts
     return name.strip("_#%"), Column(position, unit)
 
@@ -132,10 +144,10 @@ def scale(unit: str, units: dict[str, float]) -> float:
 
 def without_cut_line(lines: list[str], delimiter: str) -> tuple[list[str], bool]:
     """The lines of a file split at newlines, less a last one that is unfinished; and whether it was."""
-    *whole, last = lines
-    short = bool(whole) and 0 < len(split(last[:4000], delimiter)) < len(split(whole[-1], delimiter))
+    last = lines[-1]
+    short = len(lines) > 1 and 0 < len(split(last[:4000], delimiter)) < len(split(lines[-2], delimiter))
     cut = "\0" in last or (short and is_number(split(last, delimiter)[0].rstrip(".,")))
-    return (whole, True) if cut else (lines, False)
+    return (lines[:-1], True) if cut else (lines, False)
 
 
 def read_rows(
@@ -149,7 +161,10 @@ def read_rows(
     with_points = (line.replace(",", ".") for line in lines)
     for plain in [lines] if delimiter == "," else [lines, with_points]:
         with suppress(ValueError), warnings.catch_warnings(action="ignore"):
-            return np.loadtxt(plain, delimiter=between, usecols=indices, ndmin=2, quotechar='"'), 0
+            table = np.loadtxt(plain, delimiter=between, usecols=indices, ndmin=2, quotechar='"')
+            # NumPy takes a row that begins with a spreadsheet's #N/A for a comment.
+            if len(table) >= len(lines) - (lines[-1:] == [""]) or "\n#N/A" not in "\n".join(["", *lines]):
+                return table, 0
     rows, skipped = [], 0
     for number, line in enumerate(lines, first_line):
         if not line.strip(" ") or (line.startswith("#") and not line.startswith("#N/A")):

@@ -12,6 +12,7 @@ from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.events import Frame, Recording
 from spikeplace.core.poses import Poses
 from spikeplace.core.settings import SAMPLE_US
+from spikeplace.io.poses.units import FRAME_NUMBERS
 from spikeplace.runtime.binning.windows import Window, windows
 
 log = logging.getLogger(__name__)
@@ -49,9 +50,16 @@ def clock_offset(recording: Recording, poses: Poses) -> float:
         if poses.t[0] > DATED_S and _agrees_at_a_glance(recording, poses):
             return 0.0
         t, counts = _rate(recording, windows(recording, RATE_US))
-        if recording.frame_us and poses.clocked and poses.covers(t).mean() >= MIN_AGREEMENT:
+        # Frame numbers that were taken for seconds outlast the trip, unless a frame is a second.
+        outlasts = poses.may_count_frames and poses.duration_s > 2 * (t[-1] - t[0] + 1)
+        suspect = outlasts and recording.frame_us != 1_000_000
+        if recording.frame_us and poses.clocked and not suspect and poses.covers(t).mean() >= MIN_AGREEMENT:
             return 0.0
         verdict = _by_motion(t, counts, poses)
+        if suspect and not verdict.checked:
+            raise SpikeplaceError(
+                f"{poses.source}: lasts far longer than {recording.path}, so {FRAME_NUMBERS}"
+            )
     spans = (
         f"{recording.path} runs from {t[0]:.3f} to {t[-1]:.3f} s and "
         f"{poses.source} from {poses.t[0]:.3f} to {poses.t[-1]:.3f} s"

@@ -1,5 +1,6 @@
 """Which columns of a table are t, x, y and p: by their names, or else by their values."""
 
+import re
 from collections.abc import Iterable
 
 import numpy as np
@@ -14,6 +15,7 @@ ORDERS = ("txyp", "xytp", "xypt", "tpxy")
 WIDTHS = (4, 5)  # a fifth column may number the rows, or flag them as v2e flags its noise
 MAX_ADDRESS = 1 << 16
 HEAD_ROWS = 2000
+SECOND_PART = re.compile(r"(?:[nu]|nano)secs?\b", re.IGNORECASE)
 
 
 def by_name(names: Iterable[str]) -> dict[str, Column] | None:
@@ -21,6 +23,12 @@ def by_name(names: Iterable[str]) -> dict[str, Column] | None:
     found = dict(tables.name_and_column(name.lower(), position) for position, name in enumerate(names))
     hits = {role: [found[name] for name in known if name in found] for role, known in FIELD_NAMES.items()}
     return {role: columns[0] for role, columns in hits.items()} if all(hits.values()) else None
+
+
+def refuse_split_time(t: Column, headings: str) -> None:
+    """Whole seconds, with the rest in another column, would put a second's events at one time."""
+    if t.unit.startswith("sec") and SECOND_PART.search(headings):
+        raise SpikeplaceError("has its times in two columns: join them into one, headed `t [ns]`")
 
 
 def by_value(rows: np.ndarray) -> dict[str, Column]:

@@ -1,8 +1,8 @@
 """HDF5 files, as the named arrays and notes in which `layouts` finds the events."""
 
 import posixpath
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -32,11 +32,14 @@ def open_events(path: Path, hints: Hints) -> Stream:
 
     with h5py.File(path, "r") as file:
         file.visititems(add)
-        return open_arrays(arrays, hints.camera, partial(_note, file))
+        keys = cache(lambda owner: {*file[owner].attrs, *(() if owner in arrays else file[owner])})
+        return open_arrays(arrays, hints.camera, partial(_note, file, keys))
 
 
-def _note(file: Any, name: str) -> Any:
+def _note(file: Any, keys: Callable[[str], set[str]], name: str) -> Any:
     owner, key = posixpath.split(name)
+    if key not in keys(owner):  # h5py is slow to find that something is missing
+        return None
     value = file[owner].attrs.get(key, file.get(name))
     if value is None or getattr(value, "size", 1 if isinstance(value, str | bytes) else 0) != 1:
         return None

@@ -18,7 +18,7 @@ from spikeplace.io.events import fields, times
 from spikeplace.io.streams import NotEventsError, RawEvents, Stream, choose
 from spikeplace.io.tables import Column
 
-STEP_BYTES = 1 << 21
+STEP_BYTES = 1 << 19
 MAX_STEP_EVENTS = 1 << 22
 MAX_EVENT_BYTES = 256
 NUMBERS = "biufmM"  # NumPy's kinds, dates among them
@@ -85,6 +85,7 @@ def open_arrays(
         roles = fields.by_name(array.dtype.names or ()) or fields.by_value(_head(array))
         packets = _of_one(array, roles)
         t_dtype = array.dtype[roles["t"].position] if array.dtype.names else array.dtype
+    fields.refuse_split_time(roles["t"], " ".join(columns.get(where) or arrays[where].dtype.names or ()))
     unit = notes(f"{t_name}/units") or notes(f"{t_name}/unit") or roles["t"].unit
     unit = unit or _nearest(notes, where, *UNIT_KEYS)
     offset = _nearest(notes, where, "t_offset")

@@ -19,7 +19,6 @@ from spikeplace.io.tables import Column
 log = logging.getLogger(__name__)
 
 STEP_CHARACTERS = 1 << 20
-SECOND_PART = re.compile(r"(?:[nu]|nano)secs?\b", re.IGNORECASE)
 SIZE_LINE = re.compile(r"^(?:(\d+) +(\d+)\s*$|\W*geometry\W*(\d+)[\Wx]+(\d+))", re.MULTILINE | re.IGNORECASE)
 
 
@@ -72,8 +71,7 @@ def _columns(lines: list[str], delimiter: str) -> tuple[int, dict[str, Column]]:
     """The first line of data, and the columns' roles: by their names, or else by their values."""
     begin, columns = tables.find_header(lines, delimiter, FIELD_NAMES)
     if len(columns) == len(FIELD_NAMES):
-        if columns["t"].unit.startswith("sec") and SECOND_PART.search(lines[begin - 1]):
-            raise SpikeplaceError("has its times in two columns: join them into one, headed `t [ns]`")
+        fields.refuse_split_time(columns["t"], lines[begin - 1])
         return begin, columns
     head = [] if columns else [tables.split(line, delimiter) for line in lines[: tables.HEAD_LINES]]
     widths = [tables.usual_width([cells]) for cells in head]

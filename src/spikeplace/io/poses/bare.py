@@ -16,13 +16,6 @@ UNKNOWN = "has no columns named x and y, and is not TUM or KITTI text: save it a
 
 def read_raw(rows: np.ndarray, rate_hz: float | None, commas: bool = False) -> RawPoses:
     """`commas` says that the rows come from a CSV file, as those of EuRoC and VINS do."""
-    raw = _by_width(rows, rate_hz, commas)
-    if rate_hz and raw.t is not None and _counts_frames(raw.t):  # as KITTI-360's first column does
-        return raw._replace(t=raw.t / rate_hz, time_unit="s")
-    return raw
-
-
-def _by_width(rows: np.ndarray, rate_hz: float | None, commas: bool) -> RawPoses:
     width, finite = rows.shape[1], np.isfinite(rows)
     whole = rows if finite.all() else rows[finite.all(axis=1)]
     if width == 2:
@@ -42,10 +35,6 @@ def _by_width(rows: np.ndarray, rate_hz: float | None, commas: bool) -> RawPoses
         quaternions = _w_last(rows[:, 1:4], rows[:, 4:8], bool(euroc))
         return RawPoses(rows[:, 0], rows[:, 1:4], quaternions, time_unit="ns" if euroc else "")
     raise SpikeplaceError(UNKNOWN)
-
-
-def _counts_frames(t: np.ndarray) -> bool:
-    return len(t) > 1 and t[0] < MIN_DATE and not (t % 1 > 0).any() and np.median(np.diff(t)) == 1
 
 
 def _three_columns(rows: np.ndarray, whole: np.ndarray, rate_hz: float | None) -> RawPoses:
@@ -106,10 +95,10 @@ def _are_quaternions(columns: np.ndarray) -> bool:
 
 def _w_last(position: np.ndarray, quaternions: np.ndarray, w_first: bool) -> np.ndarray:
     """In the layout's usual order, unless only the other keeps one axis of the body along its travel."""
-    orders = [quaternions, np.roll(quaternions, -1, axis=1)]
+    orders = [quaternions, quaternions[:, [1, 2, 3, 0]]]
     usual, other = orders[::-1] if w_first else orders
-    steadiness = [np.linalg.norm(travel.in_body(position, q)) for q in (usual, other)]
-    return other if steadiness[1] > max(travel.ALONG, steadiness[0] + 0.1) else usual
+    needed = max(travel.ALONG, np.linalg.norm(travel.in_body(position, usual)) + 0.1)
+    return other if needed < 1 and np.linalg.norm(travel.in_body(position, other)) > needed else usual
 
 
 def _kitti(rows: np.ndarray) -> RawPoses | None:

@@ -30,6 +30,7 @@ MAX_SLOPE = {"z": np.radians(10), "y": np.radians(4), "x": np.radians(4)}
 STEADY = 0.7  # the share of the travel along one axis of the body that makes it the forward one
 MAX_HEIGHT_SHARE, HEIGHT_LIMITS_M = 0.03, (0.05, 1.0)  # of a path's extent, on one floor
 MAX_TILT = np.radians(6)
+MAX_ROTATIONS = 10_000  # enough to show how a body stands
 
 
 class Floor(NamedTuple):
@@ -41,7 +42,8 @@ class Floor(NamedTuple):
 
 
 class Body(NamedTuple):
-    rotations: np.ndarray  # [n, 3, 3], NaN where unknown
+    quaternions: np.ndarray  # [n, 4]
+    rotations: np.ndarray  # [m, 3, 3] of some of the known ones, evenly spaced from the first on
     mean: np.ndarray  # [3, 3] of those
     direction: np.ndarray  # [3] of travel, in its own axes
 
@@ -55,7 +57,7 @@ def on_the_floor(raw: RawPoses, up: str | None) -> Floor:
         raise SpikeplaceError(
             f"has only x and y, so --up {up} cannot hold: give z or -z, or add the column z"
         )
-    position = np.asfortranarray(np.pad(raw.position, [(0, 0), (0, int(flat))]))
+    position = np.asfortranarray(np.pad(raw.position, [(0, 0), (0, 1)]) if flat else raw.position)
     body = _body(position, raw.quaternions)
     normal = None if flat or raw.level else _normal(position, body)
     source: UpSource = "stated"
@@ -72,8 +74,7 @@ def on_the_floor(raw: RawPoses, up: str | None) -> Floor:
     if yaw is not None and up != "z":
         yaw, compass = (np.pi / 2 - yaw, None) if up == "-z" else (None, yaw)
     if yaw is None and body is not None:
-        along_x, along_y, _ = axes @ np.einsum("nij,j->in", body.rotations, _forward(body, axes[2]))
-        yaw = np.arctan2(along_y, along_x)
+        yaw = travel.bearings(body.quaternions, _forward(body, axes[2]), axes[:2])
     if yaw is None and compass is not None:
         yaw = travel.as_yaw(xy, compass)
     return Floor(xy, yaw, up, source, _stays_level(xy, height, body, axes[2]))
@@ -91,13 +92,13 @@ def turned_over(poses: Poses) -> Poses:
 
 def _body(position: np.ndarray, quaternions: np.ndarray | None) -> Body | None:
     """None without rotations, or where every row has 0 0 0 1, as GNSS in TUM's layout does."""
-    if quaternions is None or not (abs(quaternions[:, :3]) > 0).any():
+    if quaternions is None or not (travel.lengths(quaternions[:, :3]) > 0).any():
         return None
-    rotations = travel.matrices(quaternions)
-    if not (known := np.isfinite(rotations[:, 0, 0])).any():
+    known = np.flatnonzero(travel.are_rotations(quaternions))
+    if not len(known):
         return None
-    mean = (rotations if known.all() else rotations[known]).mean(axis=0)
-    return Body(rotations, mean, travel.in_body(position, quaternions))
+    rotations = travel.matrices(quaternions[known[:: 1 + len(known) // MAX_ROTATIONS]])
+    return Body(quaternions, rotations, rotations.mean(axis=0), travel.in_body(position, quaternions))
 
 
 def _normal(position: np.ndarray, body: Body | None) -> np.ndarray | None:
@@ -177,4 +178,4 @@ def _stays_level(xy: np.ndarray, height: np.ndarray, body: Body | None, up: np.n
         return True
     usual = up @ body.mean  # in the body's axes
     cosines = np.einsum("nij,ij->n", body.rotations, np.outer(up, usual / np.linalg.norm(usual)))
-    return bool(np.nanquantile(cosines, 0.05) > np.cos(MAX_TILT))
+    return bool(np.quantile(cosines, 0.05) > np.cos(MAX_TILT))

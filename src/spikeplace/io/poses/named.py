@@ -81,6 +81,9 @@ SHORT_NAMES = [
         # bag2csv gives each field of the message a column, and a nested field an empty one before its own.
         (r"\b(position|translation),x,y,z\b", r"\1,position_x,position_y,position_z"),
         (r"\b(orientation|rotation),x,y,z,w\b", r"\1,qx,qy,qz,qw"),
+        # After a position, a bare x, y, z and w are its quaternion.
+        (r"(?<=z)(\W+)x\1y\1z\1w\b", r"\1qx\1qy\1qz\1qw"),
+        (r"(?<=z)(\W+)w\1x\1y\1z\b", r"\1qw\1qx\1qy\1qz"),
         (r"\b(linear|angular),x,y,z\b", r"\1,\1_x,\1_y,\1_z"),
         *((rf"\bposition\[{n}\]", axis) for n, axis in enumerate("xyz")),  # PX4
         *((rf"\bq\[{n}\]", "q" + axis) for n, axis in enumerate("wxyz")),
@@ -88,12 +91,13 @@ SHORT_NAMES = [
 ]
 GLOBE_RADIANS = "latlon in radians"
 MAX_BARE_RADIANS = 45  # seven turns
+FOLLOWS = 0.995  # the mean cosine between a heading and the travel, where they agree to a few degrees
 Columns = dict[str, Column]
 
 
 def shortened(line: str) -> str:
     """A header with ROS's and PX4's long names replaced by those in NAMES."""
-    if len(re.findall("[a-df-zA-DF-Z]", line[:4000])) < 2:
+    if not tables.LETTER.search(line, 0, 4000):
         return line
     line = line[:4000]
     for pattern, name in SHORT_NAMES:
@@ -105,7 +109,7 @@ def find_columns(lines: list[str], delimiter: str) -> tuple[int, Columns]:
     """The first line of data, and the columns' roles; or 0 and none."""
     head = list(map(shortened, lines[: tables.HEAD_LINES]))
     begin, columns = tables.find_header(head, delimiter, NAMES)
-    if "polarity" in columns:
+    if columns.pop("polarity", None) and not columns.keys() & {"z", "yaw"}:  # beside those, p is a pitch
         raise SpikeplaceError("holds events, not poses: give the pose file here")
     if not columns:
         begin, columns = tables.find_header(head, delimiter, GLOBE_NAMES)
@@ -174,5 +178,12 @@ def _radians(yaw: np.ndarray, unit: str, position: np.ndarray) -> np.ndarray:
         raise SpikeplaceError(
             f"its yaw reaches {largest:.0f}, with no unit: head it `yaw (deg)` or `yaw (rad)`"
         )
-    as_is, converted = (travel.alignment(position[:, :2], angle).real for angle in (yaw, np.radians(yaw)))
-    return np.radians(yaw) if largest > 2 * np.pi and as_is < 0.5 and converted > 0.995 else yaw
+    as_is = travel.alignment(position[:, :2], yaw)
+    if as_is.real > FOLLOWS:
+        return yaw
+    converted, fixed = (travel.alignment(position[:, :2], angle) for angle in (np.radians(yaw), 0 * yaw))
+    if largest > 2 * np.pi and as_is.real < 0.5 and converted.real > FOLLOWS:
+        return np.radians(yaw)
+    # Any small number, read as degrees, points along x. So degrees must also explain how the path bends.
+    explains = max(1 - abs(converted), 1e-9) < 0.5 * (1 - max(abs(as_is), abs(fixed)))
+    return np.radians(yaw) if explains and converted.real > travel.ALONG else yaw

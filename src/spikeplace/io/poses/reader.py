@@ -36,8 +36,8 @@ def read_poses(
 ) -> Poses:
     """Read a planar trajectory in seconds and metres, from a path, an array or a table of named columns.
 
-    `rate_hz`, `unit` (m, cm, mm, latlon or lonlat), `time_unit` (s, ms, us or ns) and `up` (such as z or -y)
-    serve where the file leaves them open. `body` picks one of several rigid bodies, ROS topics or frames;
+    `rate_hz`, `unit` (m, cm, mm, ft, latlon or lonlat), `time_unit` (s, ms, us or ns) and `up` (such as z or
+    -y) serve where the file leaves them open. `body` picks one of several rigid bodies, ROS topics or frames;
     `odometry` prefers a bag's wheel odometry.
     """
     if isinstance(source, Poses):
@@ -63,7 +63,7 @@ def _read_raw(path: Path, body: str | int | None, rate_hz: float | None, odometr
         return arrays.read_raw(np.load(path, mmap_mode="r"), rate_hz)
     if kind != "text":
         raise SpikeplaceError(
-            "is not a pose file: give TUM text, a CSV with columns t,x,y, NMEA, GPX or a ROS bag"
+            "is not a pose file: give UTF-8 text (TUM, or a CSV with columns t,x,y), NMEA, GPX or a ROS bag"
         )
     if path.stat().st_size > MAX_TEXT_BYTES:
         raise SpikeplaceError(f"is over {MAX_TEXT_BYTES >> 20} MB: export fewer columns, or a lower rate")
@@ -79,20 +79,25 @@ def _settled(
     path: Path, raw: RawPoses, rate_hz: float | None, unit: str | None, time_unit: str | None, up: str | None
 ) -> Poses:
     """Seconds, metres, usable rows in strictly rising time, and then the floor."""
-    if raw.t is not None:
-        t = units.in_seconds(raw.t, raw.time_unit, time_unit)
-    else:
+    step = 0 if raw.t is None or raw.time_unit or time_unit else units.counting_step(raw.t)
+    frame_hz = step * (rate_hz or raw.rate_hz or 0)  # KITTI-360 numbers its frames, as do many loggers
+    if raw.t is None:
         t = _counted(raw, rate_hz, unit)
+    else:
+        t = raw.t / frame_hz if frame_hz else units.in_seconds(raw.t, raw.time_unit, time_unit)
     if raw.unit in units.DEGREES or str(unit).lower() in units.DEGREES:
         compass = raw.compass if raw.yaw is None else raw.yaw
         raw = raw._replace(yaw=None, compass=compass, ups=("z",), level=True)
     raw = raw._replace(position=units.in_metres(raw, unit))
     rows = _usable(path, t, raw.position)
-    raw = raw.rows(rows)
-    gone = faults.lost(t[rows], raw.position)
-    t, floor = t[rows][~gone], on_the_floor(raw.rows(np.flatnonzero(~gone)) if gone.any() else raw, up)
+    t, raw = t[rows], raw.rows(rows)
+    if (gone := faults.lost(t, raw.position)).any():
+        t, raw = t[~gone], raw.rows(~gone)
+    floor = on_the_floor(raw, up)
     if not (raw.unit or unit):
         units.check_metres(t, floor.xy)
+    if may_count_frames := bool(step and not frame_hz):
+        units.check_seconds(t, floor.xy)
     if gone.any():
         log.warning("%s: left out %d poses that were written while tracking was lost", path, gone.sum())
     yaw = floor.yaw
@@ -108,7 +113,8 @@ def _settled(
         up=floor.up,
         up_source=floor.up_source,
         lost=int(gone.sum()),
-        rate_assumed=raw.t is None and rate_hz is None,
+        rate_assumed=rate_hz is None and (raw.t is None or bool(frame_hz)),
+        may_count_frames=may_count_frames,
     )
 
 
@@ -125,9 +131,11 @@ def _counted(raw: RawPoses, rate_hz: float | None, unit: str | None) -> np.ndarr
     return np.arange(len(raw.position)) / rate_hz
 
 
-def _usable(path: Path, t: np.ndarray, position: np.ndarray) -> np.ndarray:
+def _usable(path: Path, t: np.ndarray, position: np.ndarray) -> np.ndarray | slice:
     """The rows with a position and a time of their own, in the order of time."""
     good = np.flatnonzero((abs(t) < MAX_MAGNITUDE) & (lengths(position) < MAX_MAGNITUDE))
+    if len(good) == len(t) > 1 and (t[1:] > t[:-1]).all():
+        return slice(None)
     rows = good[np.unique(t[good], return_index=True)[1]]
     if len(rows) < 2:
         raise SpikeplaceError(f"has {len(rows)} usable poses: give a file with at least two")

@@ -26,7 +26,7 @@ def vicon(lines: list[str], head: list[list[str]], at: int, body: str | int | No
     names = [head[at - 1][index].split(":")[-1] for index in starts]
     chosen = choose(names, body, "bodies", "--body")
     span = range(starts[chosen], [*starts, len(head[at])][chosen + 1])
-    units = head[at + 1] + [""] * len(head[at])
+    units = [*head, []][at + 1] + [""] * len(head[at])
     columns = {head[at][i].lower(): Column(i, units[i]) for i in span if head[at][i].lower() in VICON_NAMES}
     if not {"tx", "ty"} <= columns.keys() or not tables.is_number(head[at - 2][0]):
         raise SpikeplaceError("lacks a frame rate, or the columns TX and TY: export Objects from Tracker")

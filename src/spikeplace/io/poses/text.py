@@ -48,7 +48,7 @@ def read_raw(path: Path, lines: list[str], body: str | int | None, rate_hz: floa
             return rigs.motive(head, number, body, read)
     begin, columns = named.find_columns(lines, delimiter)
     if columns:
-        lines[begin:] = _of_one_frame(lines[begin - 1], lines[begin:], delimiter, body)
+        _keep_one_frame(lines, begin, delimiter, body)
         return named.read_raw(columns, read(begin, columns))
     width = tables.usual_width(head)
     begin = next((number for number, cells in enumerate(head) if _is_row(cells, width)), 0)
@@ -66,15 +66,15 @@ def _is_row(cells: list[str], width: int) -> bool:
     )
 
 
-def _of_one_frame(header: str, lines: list[str], delimiter: str, body: str | int | None) -> list[str]:
+def _keep_one_frame(lines: list[str], begin: int, delimiter: str, body: str | int | None) -> None:
     """A table of /tf mixes the rows of several frames. The others are blanked, to keep line numbers."""
-    names = tables.split(named.shortened(header).lower(), delimiter)
+    names = tables.split(named.shortened(lines[begin - 1]).lower(), delimiter)
     if CHILD not in names:
-        return lines
+        return
     column = names.index(CHILD)
-    children = ["".join(tables.split(line, delimiter)[column : column + 1]) for line in lines]
+    children = ["".join(tables.split(line, delimiter)[column : column + 1]) for line in lines[begin:]]
     frames = [frame for frame in dict.fromkeys(children) if frame and CHILD not in frame.lower()]
-    if len(frames) < 2:
-        return lines
-    chosen = frames[choose(frames, body, "frames", "--body")]
-    return [line if child == chosen else "" for line, child in zip(lines, children, strict=True)]
+    if len(frames) > 1:
+        chosen = frames[choose(frames, body, "frames", "--body")]
+        rows = zip(lines[begin:], children, strict=True)
+        lines[begin:] = [line if child == chosen else "" for line, child in rows]

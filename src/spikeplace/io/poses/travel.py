@@ -3,7 +3,7 @@
 import numpy as np
 
 STRIDES, MAX_LAG = 200, 25  # steps span several rows, so that noise does not hide their direction
-MAX_STEPS = 10_000
+MAX_STEPS = 2000
 ALONG = 0.9  # the mean cosine between a heading and the travel, above which one follows the other
 
 
@@ -26,16 +26,32 @@ def strides(position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return steps, starts + lag // 2
 
 
+def are_rotations(quaternions: np.ndarray) -> np.ndarray:
+    """False where a quaternion is missing, or all zeros."""
+    size = lengths(quaternions)
+    return (size > 1e-6) & (size < 1e6)
+
+
 def matrices(quaternions: np.ndarray) -> np.ndarray:
     """Rotations [n, 3, 3]. They are NaN where a quaternion is missing or all zeros, which SciPy refuses."""
-    size = lengths(quaternions)
-    scale = np.sqrt(2) / np.where((size > 1e-6) & (size < 1e6), size, np.nan)
+    scale = np.sqrt(2) / np.where(are_rotations(quaternions), lengths(quaternions), np.nan)
     x, y, z, w = (part * scale for part in quaternions.T)
     rotations = np.empty((3, 3, len(x)))
     rotations[0] = 1 - y * y - z * z, x * y - z * w, x * z + y * w
     rotations[1] = x * y + z * w, 1 - x * x - z * z, y * z - x * w
     rotations[2] = x * z - y * w, y * z + x * w, 1 - x * x - y * y
     return rotations.transpose(2, 0, 1)
+
+
+def bearings(quaternions: np.ndarray, body_axis: np.ndarray, floor: np.ndarray) -> np.ndarray:
+    """Where an axis of the body points, as angles between the two axes of `floor`; NaN as in `matrices`."""
+    # A quaternion (u, w) turns v to (w w - u.u) v + 2 (u.v) u + 2 w (u x v), times its squared length.
+    u, w = quaternions.T[:3], quaternions[:, 3]
+    turned = np.outer(floor @ body_axis, w * w - np.einsum("in,in->n", u, u)) + 2 * (body_axis @ u) * (
+        floor @ u
+    )
+    along_x, along_y = turned + 2 * w * (np.cross(body_axis, floor) @ u)
+    return np.where(are_rotations(quaternions), np.arctan2(along_y, along_x), np.nan)
 
 
 def in_body(position: np.ndarray, quaternions: np.ndarray) -> np.ndarray:

@@ -7,16 +7,19 @@ from spikeplace.io import tables
 from spikeplace.io.poses import gnss
 from spikeplace.io.poses.faults import sustained
 from spikeplace.io.poses.raw import RawPoses
+from spikeplace.io.poses.travel import lengths
 
 TICKS_PER_S = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 DATES_S = (1e8, 1e10)  # the years 1973 to 2286
 PERIODS_S = (0.0009, 2.5)  # between two poses
 MAX_LOGGER_PERIOD_S = 20.0  # a slow logger may write seconds this far apart
 MAX_COUNTED_ROWS = 5000  # more rows of whole numbers, one or two apart, are as likely milliseconds
+MIN_COUNTED_M_S, MIN_COUNTED_ROWS = 0.05, 100  # a slower drive of so many rows was logged at over 1 Hz
 DEGREES = ("latlon", "lonlat")
 MAX_SPEED_M_S = 70.0
 FAST_M_S, MAX_SWERVE_M_S2 = 12.0, 8.0  # at such a speed, tyres allow no sharper turn
 DEGREES_A_SECOND = (1e-7, 1e-3)  # about 1 cm/s to 100 m/s
+FRAME_NUMBERS = "its times may be frame numbers: give their rate with --pose-rate, or --pose-time-unit s"
 
 
 def in_seconds(t: np.ndarray, stated: str, given: str | None) -> np.ndarray:
@@ -25,12 +28,31 @@ def in_seconds(t: np.ndarray, stated: str, given: str | None) -> np.ndarray:
     return t / round(1 / tables.scale(stated or given or _time_unit(t), tables.SECONDS))
 
 
+def counting_step(t: np.ndarray) -> float:
+    """The times' step if they may be frame numbers: whole, no dates, and 1 or 2 apart. Otherwise 0."""
+    if (t[:100] % 1 > 0).any() or len(t := _distinct(t)) < 2 or t[0] > DATES_S[0]:
+        return 0.0
+    step = float(np.median(np.diff(t)))
+    return step if step <= 2 and not (t % 1).any() else 0.0
+
+
+def check_seconds(t: np.ndarray, xy: np.ndarray) -> None:
+    """Refuse times that count 0, 1, 2 where the robot, if they were seconds, would only ever crawl."""
+    speed = sustained(lengths(np.diff(xy, axis=0)) / np.diff(t), 5)
+    if len(t) > MIN_COUNTED_ROWS and 0 < speed < MIN_COUNTED_M_S:
+        raise SpikeplaceError(f"in seconds it would never pass {speed:.2g} m/s, so {FRAME_NUMBERS}")
+
+
+def _distinct(t: np.ndarray) -> np.ndarray:
+    t = t[np.isfinite(t)]
+    return t if (t[1:] > t[:-1]).all() else np.unique(t)
+
+
 def _time_unit(t: np.ndarray) -> str:
     """The one unit that makes the times dates, or else gives a rate at which poses are recorded."""
-    t = np.unique(t[np.isfinite(t)])
-    if len(t) < 2:
+    if len(t := _distinct(t)) < 2:
         return "s"
-    step, middle = np.median(np.diff(t)), np.median(t)
+    step, middle = np.median(np.diff(t)), t[len(t) // 2]
     for unit, ticks in TICKS_PER_S.items():
         if DATES_S[0] < middle / ticks < DATES_S[1] and step / ticks < 3 * MAX_LOGGER_PERIOD_S:
             return unit
@@ -62,7 +84,7 @@ def _size(unit: str) -> float | str:
 def check_metres(t: np.ndarray, xy: np.ndarray) -> None:
     """Refuse positions of no named unit whose motion no vehicle could make in metres."""
     step_s = min(1.0, (t[-1] - t[0]) / 4)
-    rows = np.unique(np.searchsorted(t, step_s * np.unique((t - t[0]) // step_s) + t[0]).clip(max=len(t) - 1))
+    rows = np.flatnonzero(np.diff(np.floor((t - t[0]) / step_s), prepend=-1))  # the first of each step
     steps_s = np.diff(t[rows])
     velocity = np.diff(xy[rows] @ [1, 1j]) / steps_s
     speed = sustained(abs(velocity), 5)
