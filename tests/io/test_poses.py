@@ -91,6 +91,7 @@ def test_a_robots_yaw_is_its_direction_of_travel(data):
             ]
         ),
         "# x and y are in metres\n" + "".join(row.replace(",", " ") + " 0 0 0 0 1\n" for row in ROWS),
+        "t x y\n# seconds and metres\n" + "".join(row.replace(",", " ") + "\n" for row in ROWS),
         "# columns: time [s], x, y\n" + "".join(row.replace(",", " ") + "\n" for row in ROWS),
         "# the columns are time x y\n" + "".join(row.replace(",", " ") + "\n" for row in ROWS),
         CLEAN + "1700000009,4912",

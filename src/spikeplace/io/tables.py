@@ -105,17 +105,20 @@ def find_header(lines: list[str], delimiter: str, names: Names) -> tuple[int, di
             raise NotEventsError("has several columns named x: keep one, or the rig's own header above them")
         if delimiter == "," and width > len(cells):
             raise SpikeplaceError("has more columns than names: save decimal commas with semicolons between")
-        units = _row_of_units("".join(head[number + 1 : number + 2]), delimiter)
-        firsts = {role: columns[0] for role, columns in hits.items() if columns}
-        columns = {role: Column(at, unit or units.get(at, "")) for role, (at, unit) in firsts.items()}
-        return number + 1 + bool(units), columns
+        columns = {role: found[0] for role, found in hits.items() if found}
+        with_units = _with_units(columns, "".join(head[number + 1 : number + 2]), delimiter)
+        return number + 1 + bool(with_units), with_units or columns
     return 0, {}
 
 
-def _row_of_units(line: str, delimiter: str) -> dict[int, str]:
-    """The units by position, if the line is one such as `s,mm,mm`, which loggers put under the names."""
+def _with_units(columns: dict[str, Column], line: str, delimiter: str) -> dict[str, Column]:
+    """If the line is one such as `s,mm,mm`, which loggers put under the names. Otherwise no columns."""
     cells = [cell.strip("[]()-") for cell in split(line[:4000].lstrip("#% ").lower(), delimiter)]
-    return dict(enumerate(cells)) if UNITS.keys() & cells and not any(map(is_number, cells)) else {}
+    units = {role: "".join(cells[at : at + 1]) for role, (at, _) in columns.items()}
+    x, y = units["x"], units["y"]
+    if not ({x, y} <= UNITS.keys() or (x == y and units.get("t") in UNITS)):
+        return {}
+    return {role: Column(at, unit or units[role]) for role, (at, unit) in columns.items()}
 
 
 def _header_cells(line: str, delimiter: str) -> list[str]:
