@@ -29,7 +29,7 @@ class Cart:
         self.position, self.yaw, self.askew, self.steps = complex(position), yaw, askew, 0
         self.rates, self.wheels, self.past = np.zeros(2), 0j, deque(maxlen=4)
         self.sees = self.has_camera = self.has_wheels = True
-        self.scene, self.wheels_every = False, 1
+        self.scene, self.wheels_every, self.wheels_read = False, 1, 1.03
 
     def run(self, seconds):
         rows = []
@@ -38,7 +38,7 @@ class Cart:
             self.steps += 1
             self.rates += -np.expm1(-PERIOD_S / 0.15) * (command[:2] - self.rates)
             step = cmath.rect(self.rates[0] * PERIOD_S, self.yaw + self.rates[1] * PERIOD_S / 2)
-            self.position, self.wheels = self.position + step, self.wheels + 1.03 * step
+            self.position, self.wheels = self.position + step, self.wheels + self.wheels_read * step
             self.yaw += self.rates[1] * PERIOD_S
             self._sense(t := self.steps * PERIOD_S)
             rows.append((t, (self.position.real, self.position.imag), *command))
@@ -139,6 +139,15 @@ def test_a_short_loss_is_driven_through_and_a_long_one_stops_it(site):
     long = cart.run(20)
     assert states(long) == ["following", "lost"] and 0.3 < long.along_m[-1] < 0.5
     assert not long.turn[long.t > long.t[0] + 2].any()
+
+
+@pytest.mark.parametrize("wheels_read", [0, 0.3])
+def test_unseen_it_stops_as_soon_on_odometry_that_freezes_or_reads_short(site, wheels_read):
+    cart = Cart(drawn(site, path(0, 9)), 0, 0)
+    cart.run(5)
+    cart.sees, cart.wheels_read = False, wheels_read
+    run = cart.run(10)
+    assert states(run) == ["following", "lost"] and 0.3 < run.along_m[-1] < 0.5
 
 
 def test_in_a_strange_place_it_looks_round_once_and_stays(site):

@@ -20,6 +20,7 @@ class _Mark(NamedTuple):
     position: complex
     heading: float
     driven_m: float
+    commanded_m: float
 
 
 class Reckoning:
@@ -48,7 +49,7 @@ class Reckoning:
             return
         motion = self._odometer.motion(t)
         if not trail or t < trail[-1].t:  # the clock began anew
-            self._trail, self._anchor = deque([_Mark(t, 0j, 0.0, 0.0)]), None
+            self._trail, self._anchor = deque([_Mark(t, 0j, 0.0, 0.0, 0.0)]), None
             return
         last = trail[-1]
         period_s = t - last.t
@@ -59,7 +60,8 @@ class Reckoning:
             turned = turn * period_s
             step = cmath.rect(motion.distance_m if motion else speed * period_s, turned / 2)
         position = last.position + step * cmath.exp(1j * last.heading)
-        trail.append(_Mark(t, position, last.heading + turned, last.driven_m + abs(step)))
+        driven_m, commanded_m = last.driven_m + abs(step), last.commanded_m + abs(speed) * period_s
+        trail.append(_Mark(t, position, last.heading + turned, driven_m, commanded_m))
         while trail[1].t < t - MAX_AGE_S:
             trail.popleft()
 
@@ -82,11 +84,14 @@ class Reckoning:
         return self._on_map(self._trail[-1])
 
     def unseen(self) -> tuple[float, float]:
-        """The metres and the seconds since the last measured pose."""
+        """The metres and the seconds since the last measured pose.
+
+        Odometry may freeze or read short, so the metres are at least those that were commanded.
+        """
         if self._anchor is None:
             return math.inf, math.inf
         now, then = self._trail[-1], self._anchor[0]
-        return now.driven_m - then.driven_m, now.t - then.t
+        return max(now.driven_m - then.driven_m, now.commanded_m - then.commanded_m), now.t - then.t
 
     def _on_map(self, mark: _Mark) -> tuple[complex, float]:
         assert self._anchor
