@@ -1,4 +1,6 @@
 import math
+import subprocess
+import sys
 import time
 from dataclasses import replace
 from itertools import islice, repeat
@@ -12,6 +14,19 @@ from spikeplace.robot.live import Live, arriving, replayed
 from spikeplace.runtime.binning.windows import NO_EVENTS, windows
 
 PERIOD_US = 100_000
+LATE_KERNELS = """
+import gc, sys
+import numba, numpy, spikeplace
+
+def loaded():
+    kernels = [k for k in gc.get_objects() if isinstance(k, numba.core.dispatcher.Dispatcher)]
+    return {f"{kernel.__name__}{types}" for kernel in kernels for types in kernel.signatures}
+
+follower = spikeplace.Follower(sys.argv[1])
+before = loaded()
+assert follower.push(numpy.load(sys.argv[2]))[-1].status == "known" and before
+print(*sorted(loaded() - before), sep="\\n", end="")
+"""
 
 
 class Clock:
@@ -167,3 +182,7 @@ def test_odometry_on_another_clock_is_pointed_out(site, recording, samples, cloc
         run.push_odometry(t, 0.0, 0.0)
         list(run)
         assert ("sync the clocks" in caplog.text) == warned
+
+
+def test_no_kernel_is_left_to_compile_once_the_robot_moves(map_file, clip):
+    assert subprocess.check_output([sys.executable, "-c", LATE_KERNELS, map_file, clip], text=True) == ""

@@ -213,7 +213,9 @@ def warm_up(like: Localizer, frame_us: int | None) -> None:
     """Load or compile the kernels on a made-up scene, so that the first real samples need not wait."""
     localizer = Localizer(like.site, matcher=like.matcher, sequence=like.sequence)
     width, height = localizer.sensor
-    scene = np.broadcast_to(np.arange(width) < width // 2, (height, width))
+    rows, columns = np.ogrid[:height, :width]
+    # Patches all over the view, or the filter would take the camera to stand still and skip its kernels.
+    scene = (4 * rows // height + 4 * columns // width) % 3 == 0
     events = np.zeros(scene.sum(), EVENT)
     events["y"], events["x"] = np.nonzero(scene)
     for sample in range(2):
