@@ -5,7 +5,7 @@ import logging
 import math
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 COMMAND_S = 0.05
 VALID_S = 0.5  # a transform is dated this far past its fix, so that listeners need not wait for the next
 KEPT_S = 5.0  # of odometry
+KEPT_FIXES = 20  # odometry may be slow or late, and so reach only an older one
 
 
 def subscribe_initial_pose(node: Any, live: Live, frames: dict[str, str]) -> None:
@@ -80,6 +81,7 @@ class TransformPublisher:
         self._kind, self._frames = import_ros("tf2_msgs.msg").TFMessage, frames
         self._publisher = node.create_publisher(self._kind, "/tf", DEPTH)
         self._wheels: deque[Wheels] = deque()
+        self._fixes: deque[Fix] = deque(maxlen=KEPT_FIXES)
         self._lock, self._transform = threading.Lock(), import_ros("geometry_msgs.msg").TransformStamped()
 
     def push_odometry(self, wheels: Wheels) -> None:
@@ -91,24 +93,31 @@ class TransformPublisher:
     def __call__(self, reading: Reading) -> None:
         with self._lock:
             wheels = sorted(self._wheels)
-        fix, stamped = reading.fix, self._transform
-        if fix.status == "known" and (correction := map_to_odometry(fix, wheels)):
+        self._fixes.append(reading.fix)
+        stamped = self._transform
+        if found := map_to_odometry(self._fixes, wheels):
+            fix, correction = found
             stamped.header.frame_id, stamped.child_frame_id = self._frames[fix.room], wheels[-1].frame
             stamped.transform.translation.x, stamped.transform.translation.y, yaw = correction
             set_yaw(stamped.transform.rotation, yaw)
         if stamped.child_frame_id:
-            set_stamp(stamped, fix.t + VALID_S)
+            set_stamp(stamped, reading.fix.t + VALID_S)
             self._publisher.publish(self._kind(transforms=[stamped]))
 
 
-def map_to_odometry(fix: Fix, wheels: list[Wheels]) -> tuple[float, float, float] | None:
-    """The pose of the odometry's frame on the map, if there are readings around the fix's time."""
-    if not wheels or not wheels[0].t <= fix.t <= wheels[-1].t:
+def map_to_odometry(fixes: Sequence[Fix], wheels: list[Wheels]) -> tuple[Fix, tuple[float, ...]] | None:
+    """The newest known fix with readings around its time, and by it the odometry frame's pose on the map."""
+    wheels = [reading for reading in wheels if math.isfinite(reading.yaw)]
+    usable = [
+        fix for fix in fixes if fix.status == "known" and wheels and wheels[0].t <= fix.t <= wheels[-1].t
+    ]
+    if not usable:
         return None
+    fix = usable[-1]
     t, x, y, yaw = np.array([reading[:4] for reading in wheels]).T
     turn = math.remainder(fix.yaw - float(np.interp(fix.t, t, np.unwrap(yaw))), math.tau)
     origin = complex(fix.x, fix.y) - complex(np.interp(fix.t, t, x + 1j * y)) * cmath.exp(1j * turn)
-    return origin.real, origin.imag, turn
+    return fix, (origin.real, origin.imag, turn)
 
 
 class Driver:
