@@ -1,5 +1,6 @@
 """Decoding a topic, on messages that real drivers sent."""
 
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -31,3 +32,14 @@ def test_a_cut_message_is_an_error_that_names_the_topic(data):
     kind, messages = recorded(data / "event-files" / "ros2-libcaer-cmp")
     with pytest.raises(spikeplace.SpikeplaceError, match=r"^/events: "):
         list(as_recording(Path("/events"), kind, iter([messages[0], messages[1][:70]]), Sensor(1, 1)))
+
+
+def test_any_other_failure_in_decoding_is_raised_and_not_taken_for_a_silence(data):
+    kind, messages = recorded(data / "event-files" / "ros2-libcaer-cmp")
+
+    def failing():
+        yield messages[0]
+        raise MemoryError
+
+    with pytest.raises(MemoryError):
+        list(islice(as_recording(Path("/events"), kind, failing(), Sensor(1, 1)), 100))

@@ -2,6 +2,8 @@
 
 import importlib
 import math
+import os
+import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -34,7 +36,11 @@ def import_ros(module: str) -> ModuleType:
 
 @contextmanager
 def running_node(ros_args: list[str]) -> Iterator[Any]:
-    """A node whose callbacks run on a thread of their own. Signals are left to the caller."""
+    """A node whose callbacks run on a thread of their own. Signals are left to the caller.
+
+    A callback that fails interrupts the caller as Ctrl-C would, and its error is raised on leaving. The
+    node would otherwise fall silent, and leave the robot driving on its last command.
+    """
     rclpy, signals, executors = map(import_ros, ("rclpy", "rclpy.signals", "rclpy.executors"))
     context = rclpy.Context()
     with ros_refusals(" ".join(ros_args) or "ROS"):
@@ -42,10 +48,15 @@ def running_node(ros_args: list[str]) -> Iterator[Any]:
         node = rclpy.create_node(NAME, context=context)
     executor, done = executors.SingleThreadedExecutor(context=context), threading.Event()
     executor.add_node(node)
+    failures: list[Exception] = []
 
     def spin() -> None:
-        while not done.is_set():
-            executor.spin_once(POLL_S)
+        try:
+            while not done.is_set():
+                executor.spin_once(POLL_S)
+        except Exception as error:
+            failures.append(error)
+            os.kill(os.getpid(), signal.SIGINT)
 
     spinner = threading.Thread(target=spin, daemon=True)
     spinner.start()
@@ -57,6 +68,8 @@ def running_node(ros_args: list[str]) -> Iterator[Any]:
         executor.shutdown()
         node.destroy_node()
         context.try_shutdown()
+        if failures:
+            raise failures[0]
 
 
 @contextmanager

@@ -56,7 +56,7 @@ def as_recording(topic: Path, kind: str, serialised: Iterator[bytes], default: S
     with blaming(topic):
         height, width = Message(first, ros1=False).numbers("I", 2)
         sensor = Sensor.parse((width, height)) if width and height else default
-    decoded: SimpleQueue[np.ndarray | SpikeplaceError | None] = SimpleQueue()
+    decoded: SimpleQueue[np.ndarray | Exception | None] = SimpleQueue()
 
     def decode() -> None:
         screen = Screen(sensor, str(topic), certain=bool(width and height))
@@ -65,7 +65,7 @@ def as_recording(topic: Path, kind: str, serialised: Iterator[bytes], default: S
             with blaming(topic):
                 for raw in (decode_arrays if kind in ARRAY_TYPES else decode_packets)(messages, str(topic)):
                     decoded.put(screen(raw))
-        except SpikeplaceError as error:
+        except Exception as error:
             decoded.put(error)
         decoded.put(None)
 
@@ -78,7 +78,7 @@ def as_recording(topic: Path, kind: str, serialised: Iterator[bytes], default: S
                 packet = NO_EVENTS
             if packet is None:
                 return
-            if isinstance(packet, SpikeplaceError):
+            if isinstance(packet, Exception):
                 raise packet
             yield packet
 
