@@ -59,7 +59,8 @@ def test_a_bias_may_be_named_on_or_be_a_switch(tmp_path):
         ("a.yaml", "rate_limit: 20", EVK4, "not in events a second"),
         ("a.yaml", "biases: {fo: 1.5}", EVK4, "whole number"),
         ("a.json", '{"ONBn_coarse": 6}', EVK4, "ONBn_coarse"),
-        ("a.xml", "<dv version='2.0'/>", EVK4, "gives no biases"),
+        ("a.xml", "<dv version='2.0'/>", EVK4, "not names with values"),
+        ("a.yaml", "", EVK4, "not names with values"),
     ],
 )
 def test_a_file_that_does_not_fit_is_refused(tmp_path, name, text, camera, message):

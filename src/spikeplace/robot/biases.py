@@ -55,6 +55,8 @@ def _of_bias_text(text: str) -> tuple[dict[str, int], None]:
 
 def _of_settings(text: str) -> tuple[dict[str, int], float | None]:
     settings = yaml.safe_load(text.expandtabs())  # JSON is YAML, but for tabs
+    if not isinstance(settings, dict):
+        raise ValueError("its text is not names with values")
     if "ll_biases_state" in settings:
         limit = settings.get("event_rate_control_state", {})
         rate = limit["cd_event_count"] * 1e6 / RATE_PERIOD_US if limit.get("enabled") else None
