@@ -100,6 +100,11 @@ def test_a_route_elsewhere_keeps_its_coordinates(tmp_path):
     assert len(np.load(trip.events)) > 5 * 10_000
 
 
+def test_conditions_may_be_numpy_numbers(tmp_path):
+    conditions = Conditions(np.int64(1), laps=np.float32(0.02), fov=np.int64(65), sensor=(32, 32))
+    assert Conditions(**json.loads(simulate(tmp_path, conditions).conditions.read_text())) == conditions
+
+
 def test_an_interrupted_run_leaves_the_older_trip_whole(trip):
     def interrupt(share):
         raise KeyboardInterrupt
@@ -125,6 +130,8 @@ def test_a_users_own_files_are_not_replaced(tmp_path):
         {"world": -1},
         {"seed": 0.5},
         {"speed": 0},
+        {"speed": None},
+        {"speed": "2"},
         {"laps": np.nan},
         {"lens": "wide"},
         {"room": "attic"},

@@ -80,7 +80,16 @@ def test_what_is_no_video_is_named_and_an_older_trip_stays(tmp_path):
     for name, cause in (("cut.mp4", "cannot"), ("still.mp4", "two"), ("long.mkv", "over"), ("no", "file")):
         with pytest.raises(SpikeplaceError, match=f"{name}: .*{cause}"):
             convert_video(tmp_path / name, trip.folder)
+    with pytest.raises(SpikeplaceError, match="seed is -1"):
+        convert_video(video, trip.folder, seed=-1)
     assert trip.events.read_bytes() == before
+
+
+def test_clips_that_were_joined_with_their_own_times_are_refused_and_not_cut_short(tmp_path):
+    clip = film(tmp_path / "a.ts", lamp_lights_up(), [0, 500, 1000, 1500])
+    clip.write_bytes(2 * clip.read_bytes())
+    with pytest.raises(SpikeplaceError, match=r"a\.ts: its time jumps back after 1\.5 s"):
+        convert_video(clip, tmp_path / "trip")
 
 
 def test_real_footage_fires_at_the_simulated_cameras_rate(data, tmp_path):

@@ -1,7 +1,10 @@
 """What can differ from one simulated trip to the next."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Literal, get_args
+
+import numpy as np
 
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.events import Sensor
@@ -68,12 +71,17 @@ class Conditions:
     drift_deg_s: float = 0.15  # of the odometry's heading, leftward, while the robot moves
 
     def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if isinstance(value, np.generic):  # as a sweep over an array gives; JSON cannot hold those
+                object.__setattr__(self, name, value.item())
         for name in ("world", "seed", "people"):
             if not isinstance(count := getattr(self, name), int) or count < 0:
                 raise SpikeplaceError(f"{name} is {count!r}: give a whole number, 0 or more")
         for name, (low, high) in RANGES.items():
-            if (value := getattr(self, name)) is not None and not low <= value <= high:
-                raise SpikeplaceError(f"{name} is {value}: give a number from {low} to {high}")
+            if (value := getattr(self, name)) is None and name == "fov":
+                continue
+            if not (isinstance(value, Real) and low <= float(value) <= high):
+                raise SpikeplaceError(f"{name} is {value!r}: give a number from {low} to {high}")
         for name, word, words in (("lens", self.lens or "fisheye", LensName), ("room", self.room, RoomName)):
             if word not in get_args(words):
                 raise SpikeplaceError(f"{name} is {word!r}: choose one of {', '.join(get_args(words))}")

@@ -11,11 +11,13 @@ from PIL import Image, ImageOps
 from spikeplace.core.errors import SpikeplaceError, import_extra
 from spikeplace.core.events import Sensor
 from spikeplace.core.files import PathLike, as_path
+from spikeplace.io.simulated import TripFiles
 from spikeplace.sim.camera import GAMMA, NORMAL, Camera
 from spikeplace.sim.conditions import DAVIS346, Conditions
 from spikeplace.sim.route import MAX_DURATION_S, STEP_US
-from spikeplace.sim.trip import TripFiles, replacing_trip, write_events
+from spikeplace.sim.trip import replacing_trip, write_events
 
+MAX_BACK_US = 1_000_000  # a frame less far out of order is left out
 DARK_GREY = 20  # added before the logarithm, or the codec's noise in the shadows would fire the most
 FOOTAGE = NORMAL._replace(contrast=0.4, lag_s=0)  # the exposure has blurred the frames already
 LOG_INTENSITY = (GAMMA * np.log((np.arange(256) + DARK_GREY) / NORMAL.grey)).astype(np.float32)
@@ -36,14 +38,15 @@ def convert_video(
     scaled down, where it is larger than a DAVIS346's.
     """
     video, trip = as_path(video, "a video"), TripFiles(as_path(output_dir, "a folder to write"))
-    size = None if sensor is None else Sensor(*Conditions(sensor=Sensor.parse(sensor)).sensor)
+    checked = Conditions(seed=seed, sensor=DAVIS346 if sensor is None else Sensor.parse(sensor))
+    size = None if sensor is None else Sensor(*checked.sensor)
     greys = _decode(video, size, progress)
     first = list(itertools.islice(greys, 2))
     if len(first) < 2:
         raise SpikeplaceError(f"{video}: has fewer than two frames; give a video")
     pictures = _every_step(_log_intensities(itertools.chain(first, greys)))
     camera = Camera(np.random.default_rng(seed), next(pictures), FOOTAGE)
-    settings = {"video": video.name, "sensor": first[0][1].shape[::-1], "seed": seed}
+    settings = {"video": video.name, "sensor": first[0][1].shape[::-1], "seed": checked.seed}
     with replacing_trip(trip, settings) as new:
         write_events(new.events, map(camera.events, pictures))
     return trip
@@ -66,6 +69,10 @@ def _decode(video: Path, size: Sensor | None, progress: Callable[[float], None] 
                 now_us = round((time_s - start_s) * 1e6)
                 if max(now_us, duration_us) > MAX_DURATION_S * 1e6:
                     raise SpikeplaceError(f"{video}: lasts over {MAX_DURATION_S} s; cut it into parts")
+                if now_us < last_us - MAX_BACK_US:
+                    raise SpikeplaceError(
+                        f"{video}: its time jumps back after {last_us / 1e6:.1f} s; export it as one clip"
+                    )
                 if now_us > last_us:
                     grey = _upright(frame, float(stream.sample_aspect_ratio or 1), size)
                     size, last_us = Sensor(*grey.size), now_us
