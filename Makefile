@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LOWEST := $(BIN)/uv pip install --quiet --python .venv-lowest
 
-.PHONY: demo test bench test-lowest test-robot test-ros
+.PHONY: demo test bench bench-accuracy test-lowest test-robot test-ros
 
 demo: .venv/installed
 	$(BIN)/spikeplace demo
@@ -25,22 +25,28 @@ test-lowest: .venv/installed
 
 test-robot: .venv/installed
 	$(PYTHON) -m venv .venv-robot
-	.venv-robot/bin/pip install --quiet -r requirements-robot.txt
+	.venv-robot/bin/pip install --quiet -c constraints.txt -r requirements-robot.txt
 	.venv-robot/bin/pip install --quiet --no-deps .
 	SPIKEPLACE_ROBOT_VENV=.venv-robot $(BIN)/pytest tests/robot/test_robot.py
 
 # ROS announces itself to the whole network, so it runs where there is only loopback.
 test-ros: .venv/installed
 	$(PYTHON) -m venv .venv-ros
-	.venv-ros/bin/pip install --quiet -r requirements-robot.txt 'ros-rclpy[fastrtps]' \
+	.venv-ros/bin/pip install --quiet -c constraints.txt -r requirements-robot.txt 'ros-rclpy[fastrtps]' \
 		ros-diagnostic-msgs ros-geometry-msgs ros-nav-msgs
 	.venv-ros/bin/pip install --quiet --no-deps .
 	SPIKEPLACE_ROS_VENV=.venv-ros unshare --map-root-user --net \
 		sh -c 'ip link set lo up && $(BIN)/pytest tests/robot/test_ros.py'
 
-bench: .venv/installed
+bench: .venv/installed-bench
+	$(BIN)/python -m benchmarks speed
+
+bench-accuracy: .venv/installed-bench
+	$(BIN)/python -m benchmarks accuracy
+
+.venv/installed-bench: .venv/installed
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[bench]'
-	$(BIN)/python -m benchmarks
+	touch $@
 
 # SpikingJelly goes in without its dependencies: it asks for torchvision, which it does not need here.
 .venv/installed: pyproject.toml constraints.txt

@@ -13,6 +13,9 @@ from spikeplace.runtime.binning.windows import windows
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
 
+# These need installs of their own: `make test-robot` and `make test-ros` build them, and name the files.
+collect_ignore = ["robot/test_robot.py", "robot/test_ros.py"]
+
 
 @pytest.fixture(scope="session")
 def data():

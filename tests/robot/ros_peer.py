@@ -2,10 +2,12 @@
 
     ros_peer.py STATUSES [EVENTS.npy POSES.csv]
 
-It ends after that many statuses. Given files, it first publishes them as odometry and as events, with two
-initial poses that are of no use. With STATUSES of 0 it instead ends once a moving robot is told to stop.
+It ends after that many statuses. Given files, it publishes them as events and odometry, with /clock and two
+initial poses that are of no use, in step with a ros_node.py whose output is its input. With STATUSES of 0 it
+stops the clock once the robot moves, and ends when that is told to stand still.
 """
 
+import itertools
 import json
 import struct
 import sys
@@ -17,7 +19,13 @@ from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PoseWithCovarianceStamped, TransformStamped, Twist
 from nav_msgs.msg import Odometry, Path
 from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.time import Time
+from rosgraph_msgs.msg import Clock
 from std_msgs.msg import Header
+
+COMMAND_US, SAMPLE_US = 50_000, 100_000
+HORIZON_US, SILENCE_US = 25_000, 500_000  # how long the node waits for late events, and for any at all
+PACKET_EVENTS = 4000
 
 
 def event_array(events):
@@ -62,40 +70,51 @@ def spin_for(seconds):
     spin_until(lambda: time.monotonic() > end)
 
 
-def publish(events, wheels):
-    # dvs_msgs is not on PyPI, so its bytes travel under the name of their first field's type.
-    camera, odometry = (
-        node.create_publisher(Header, "/events", 1000),
-        node.create_publisher(Odometry, "/odom", 100),
-    )
+def send(publisher, message):
+    """Wait until the node has taken it, so that none is lost and all come in order."""
+    spin_until(publisher.get_subscription_count)
+    publisher.publish(message)
+    assert sys.stdin.readline(), "the node has ended"
+
+
+def odometry_message(t, x, y, yaw):
+    message = Odometry()
+    message.header.stamp, message.header.frame_id = Time(nanoseconds=round(t * 1e9)).to_msg(), "wheels"
+    position, turn = message.pose.pose.position, message.pose.pose.orientation
+    position.x, position.y, turn.z, turn.w = x, y, np.sin(yaw / 2), np.cos(yaw / 2)
+    return message
+
+
+def play(events, wheels):
+    """Yields after each step of the clock, once the node has published all that is due by then."""
+    clock = node.create_publisher(Clock, "/clock", 1)
+    odometry = node.create_publisher(Odometry, "/odom", 1)
     hints = node.create_publisher(PoseWithCovarianceStamped, "/robot/initialpose", 1)
-    spin_until(camera.get_subscription_count)
-    spin_for(1)
-    camera.publish(event_array(events[:1]))
+    # The node waits for this one, and so knows the others by then. dvs_msgs is not on PyPI, so its bytes
+    # travel under the name of their first field's type.
+    camera = node.create_publisher(Header, "/events", 1)
+    send(camera, event_array(events[:1]))
     spin_until(odometry.get_subscription_count)
-    spin_for(1)
     for frame in ("elsewhere", "map"):
         hint = PoseWithCovarianceStamped()
         hint.header.frame_id, hint.pose.pose.position.x = frame, 50.0
-        hints.publish(hint)
-        spin_for(0.2)
-    begun = time.monotonic() - events["t"][0] / 1e6
-    for part in np.array_split(events[1:], len(events) // 2000):
-        now = part["t"][-1] / 1e6
-        spin_until(lambda now=now: time.monotonic() > begun + now)
-        while wheels and wheels[0][0] < now + 0.2:
-            message, (t, x, y, yaw) = Odometry(), wheels.pop(0)
-            message.header.stamp.sec, message.header.stamp.nanosec = divmod(round(t * 1e9), 10**9)
-            message.header.frame_id = "wheels"
-            message.pose.pose.position.x, message.pose.pose.position.y = x, y
-            turn = message.pose.pose.orientation
-            turn.z, turn.w = np.sin(yaw / 2), np.cos(yaw / 2)
-            odometry.publish(message)
-        camera.publish(event_array(part))
-        if sys.argv[1] == "0" and others["cmd_vel"] and others["cmd_vel"][-1][1] > 0.1:
-            print("moving", flush=True)
-            return spin_until(lambda: others["cmd_vel"][-1][1:] == [0, 0])
-    return None
+        send(hints, hint)
+    # The last event sent is the one that completes the last sample, so its status tells that all are read.
+    sent, times_us = 1, events["t"].copy()
+    complete_us = (times_us[-1] - HORIZON_US) // SAMPLE_US * SAMPLE_US + HORIZON_US
+    events = events[: np.searchsorted(times_us, complete_us, "right") + 1]
+    for step in itertools.count(1):
+        now_us = step * COMMAND_US
+        send(clock, Clock(clock=Time(nanoseconds=1000 * now_us).to_msg()))
+        spin_until(lambda step=step: len(others["cmd_vel"]) >= step)
+        while wheels and wheels[0][0] * 1e6 <= now_us:
+            send(odometry, odometry_message(*wheels.pop(0)))
+        while len(part := events[sent : np.searchsorted(times_us, now_us)][:PACKET_EVENTS]):
+            send(camera, event_array(part))
+            sent += len(part)
+        due = (max(times_us[sent - 1], now_us - SILENCE_US) - HORIZON_US) // SAMPLE_US
+        spin_until(lambda due=due: len(statuses) >= due)
+        yield
 
 
 rclpy.init()
@@ -115,11 +134,23 @@ node.create_subscription(
     lambda m: others["cmd_vel"].append([len(statuses), m.linear.x, m.angular.z]),
     1000,
 )
-print("listening", flush=True)
+wanted = int(sys.argv[1])
 if sys.argv[2:]:
-    publish(np.load(sys.argv[2]), np.loadtxt(sys.argv[3], delimiter=",", skiprows=1).tolist())
-spin_until(lambda: len(statuses) >= int(sys.argv[1]))
-latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-node.create_subscription(Path, "/robot/spikeplace/route", take_route, latched)  # long after it was published
-spin_for(1)
+    steps = play(np.load(sys.argv[2]), np.loadtxt(sys.argv[3], delimiter=",", skiprows=1).tolist())
+    if wanted:
+        while len(statuses) < wanted:
+            next(steps)
+        # The route was published long before anyone listened.
+        latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        node.create_subscription(Path, "/robot/spikeplace/route", take_route, latched)
+        spin_until(lambda: "route" in others)
+    else:
+        next(None for _ in steps if others["cmd_vel"][-1][1] > 0.1)
+        print("moving", flush=True)
+        spin_until(lambda: others["cmd_vel"][-1][1:] == [0, 0])
+else:
+    print("listening", flush=True)
+    spin_until(lambda: len(statuses) >= wanted)
+spin_until(lambda: len(poses) >= sum(status == "known" for _, status in statuses))
+spin_for(1)  # for anything that should not come
 print(json.dumps([statuses, poses, others]))

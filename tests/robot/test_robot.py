@@ -6,12 +6,10 @@ from pathlib import Path
 
 import pytest
 
-VENV = os.environ.get("SPIKEPLACE_ROBOT_VENV")
-pytestmark = pytest.mark.skipif(not VENV, reason="run `make test-robot`")
-
 
 def on_the_robot(program, *arguments):
-    return subprocess.run([Path(VENV, "bin", program), *arguments], capture_output=True, text=True)
+    venv = os.environ.get("SPIKEPLACE_ROBOT_VENV") or pytest.fail("run `make test-robot`")
+    return subprocess.run([Path(venv, "bin", program), *arguments], capture_output=True, text=True)
 
 
 def test_it_has_no_torch():
@@ -25,8 +23,9 @@ def test_it_localizes_as_the_full_install_does(run, map_file, clip, flags):
     assert ",known," in result.stdout
 
 
-def test_it_maps_another_building(map_file, trips, tmp_path):
-    trip, other = trips["elsewhere"], tmp_path / "other.map"
-    result = on_the_robot("spikeplace", "map", map_file, trip.events, "--poses", trip.poses, "-o", other)
+@pytest.mark.parametrize("pretrained", [False, True])
+def test_it_maps_another_building(map_file, trips, tmp_path, pretrained):
+    model, trip, other = "pretrained" if pretrained else map_file, trips["elsewhere"], tmp_path / "other.map"
+    result = on_the_robot("spikeplace", "map", model, trip.events, "--poses", trip.poses, "-o", other)
     assert result.returncode == 0, result.stderr
     assert on_the_robot("spikeplace", "localize", other, trip.events).stdout.count(",known,") > 100

@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import signal
 import socket
 import subprocess
@@ -15,47 +16,39 @@ from scipy.spatial import KDTree
 
 import spikeplace
 
-VENV = os.environ.get("SPIKEPLACE_ROS_VENV")
-pytestmark = pytest.mark.skipif(not VENV, reason="run `make test-ros`")
-
-PEER = Path(__file__).with_name("ros_peer.py")
-NODE = """
-import sys, types
-from geometry_msgs.msg import TransformStamped
-from rclpy.node import Node
-from spikeplace.cli import main
-from spikeplace.robot import topics
-topics.ARRAY_TYPES += ("std_msgs/Header",)  # see ros_peer.py
-
-# tf2_msgs is not on PyPI. Its message is a list of transforms, so the one in it is sent by itself.
-sys.modules["tf2_msgs.msg"] = types.SimpleNamespace(TFMessage=lambda transforms: transforms[0])
-create = Node.create_publisher
-Node.create_publisher = lambda node, kind, topic, *more, **named: create(
-    node, TransformStamped if topic == "/tf" else kind, topic, *more, **named
-)
-main()
-"""
+PEER, NODE = Path(__file__).with_name("ros_peer.py"), Path(__file__).with_name("ros_node.py")
 NAMESPACE = ["--", "--ros-args", "-r", "__ns:=/robot"]
-TOPICS = ["topic:/events", "--odometry", "/odom", "--max-wait", "inf"]
-PATIENCE_S = 180
+SIMULATED_TIME = [*NAMESPACE, "-p", "use_sim_time:=true"]
+TOPICS = ["topic:/events", "--odometry", "/odom"]
+PATIENCE_S = 300  # for a process that hangs
 
 
 @pytest.fixture
 def start(tmp_path):
-    if [name for _, name in socket.if_nameindex()] != ["lo"]:
-        pytest.fail("ROS would reach the network from here: run `make test-ros`")
+    venv = os.environ.get("SPIKEPLACE_ROS_VENV")
+    if not venv or [name for _, name in socket.if_nameindex()] != ["lo"]:
+        pytest.fail("this needs ROS, and a network with only loopback: run `make test-ros`")
     # Shared memory would cross the namespace's border.
     environment = os.environ | {"FASTDDS_BUILTIN_TRANSPORTS": "UDPv4", "ROS_HOME": str(tmp_path)}
     with ExitStack() as stack:
+        # A job in a script's background ignores Ctrl-C, and would pass that on to the node.
+        stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
 
-        def start(*arguments):
-            command = [Path(VENV, "bin", "python"), *map(str, arguments)]
-            process = subprocess.Popen(command, env=environment, text=True, stdout=subprocess.PIPE)
+        def start(*arguments, stdin=None):
+            command = [Path(venv, "bin", "python"), *map(str, arguments)]
+            process = subprocess.Popen(
+                command, env=environment, text=True, stdin=stdin, stdout=subprocess.PIPE
+            )
             stack.enter_context(process)
             stack.callback(process.kill)
             return process
 
         yield start
+
+
+def next_line(process):
+    assert select.select([process.stdout], [], [], PATIENCE_S)[0], "the peer says nothing"
+    return process.stdout.readline()
 
 
 def check(peer, fixes):
@@ -75,7 +68,7 @@ def check(peer, fixes):
 def test_a_replayed_trip_gives_the_fixes_of_localize(start, site, map_file, trips):
     fixes = list(site.localize(trips["second"].events))
     peer = start(PEER, len(fixes))
-    peer.stdout.readline()
+    next_line(peer)
     node = start("-m", "spikeplace", "ros", map_file, trips["second"].events, "--max-wait", "inf", *NAMESPACE)
     assert node.wait(PATIENCE_S) == 0
     statuses, others = check(peer, fixes)
@@ -87,9 +80,8 @@ def test_topics_give_them_too_with_the_route_the_transform_and_commands(start, s
     localizer = spikeplace.Localizer(site, odometry=trip.odometry)
     localizer.hint(50, 0, 0)
     fixes = [fix for packet in spikeplace.read(trip.events) for fix in localizer.push(packet)]
-    peer = start(PEER, len(fixes) + 30, trip.events, trip.odometry)
-    peer.stdout.readline()
-    node = start("-c", NODE, "ros", map_file, *TOPICS, "--tf", "--follow", "--speed", "0.2", *NAMESPACE)
+    node = start(NODE, "ros", map_file, *TOPICS, "--tf", "--follow", "--speed", "0.2", *SIMULATED_TIME)
+    peer = start(PEER, len(fixes) + 30, trip.events, trip.odometry, stdin=node.stdout)
     statuses, others = check(peer, fixes)
     assert statuses[-1][1] == "no_signal"
     node.send_signal(signal.SIGINT)
@@ -114,16 +106,22 @@ def test_topics_give_them_too_with_the_route_the_transform_and_commands(start, s
 
 
 def test_the_last_command_is_to_stand_still(start, map_file, trips):
-    peer = start(PEER, 0, trips["second"].events, trips["second"].odometry)
-    peer.stdout.readline()
-    # With a stall that is never noticed, only the exit can stop it.
-    patient = "from spikeplace.robot.driving import pilot; pilot.STALL_S = 1e9" + NODE
-    node = start("-c", patient, "ros", map_file, *TOPICS, "--follow", *NAMESPACE)
-    assert peer.stdout.readline() == "moving\n"
+    node = start(NODE, "ros", map_file, *TOPICS, "--follow", *SIMULATED_TIME)
+    peer = start(PEER, 0, trips["second"].events, trips["second"].odometry, stdin=node.stdout)
+    assert next_line(peer) == "moving\n"  # the clock now stands, so only the exit can stop it
     node.send_signal(signal.SIGTERM)
     assert node.wait(PATIENCE_S) == 0
     *_, before, last = json.loads(peer.communicate(timeout=PATIENCE_S)[0])[2]["cmd_vel"]
     assert before[1] > 0 and last[1:] == [0, 0]
+
+
+def test_a_failure_on_the_nodes_own_thread_ends_it(start, map_file, trips, capfd):
+    broken = (
+        f"import runpy, spikeplace.robot.driving.pilot as p; del p.Pilot.command; runpy.run_path('{NODE}')"
+    )
+    node = start("-c", broken, "ros", map_file, *TOPICS, "--follow", *SIMULATED_TIME)
+    start(PEER, 0, trips["second"].events, trips["second"].odometry, stdin=node.stdout)
+    assert node.wait(PATIENCE_S) == 1 and "no attribute 'command'" in capfd.readouterr().err
 
 
 def test_ctrl_c_ends_the_wait_for_a_topic_without_a_traceback(start, map_file, capfd):
