@@ -94,3 +94,14 @@ def test_onnx_runtime_gives_the_runtimes_descriptors_and_latents(site, clip, tmp
     assert np.median(latent_errors(latents, site, samples)) < 1e-4
     errors = np.abs(descriptors - [encoder(sample).features for sample in samples]).max(axis=(1, 2, 3))
     assert np.median(errors) < 1e-3
+
+
+def test_frames_of_fractions_are_not_taken_for_events(run, site, clip, tmp_path):
+    counts = np.array([np.histogram2d(e["y"], e["x"], 64)[0] for e, _ in samples_of(site, clip, True)])
+    for name, unit in (("whole", 1), ("scaled", 1e-4)):
+        np.save(tmp_path / f"{name}.npy", unit * counts)
+        spikeplace.Site.pretrained(tmp_path / f"{name}.npy", frame_ms=100).save(tmp_path / f"{name}.map")
+    report = run("export", tmp_path / "whole.map", "--int8", "--measure", tmp_path / "whole.npy", "--json")[1]
+    assert json.loads(report)["measured"]["events"] == pytest.approx(counts.sum() / len(counts), rel=0.02)
+    assert "hold fractions" in run("export", tmp_path / "scaled.map", "--measure", tmp_path / "scaled.npy")[0]
+    assert "scaled.map: --int8 cannot hold" in run("export", tmp_path / "scaled.map", "--int8")[0]

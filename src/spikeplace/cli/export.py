@@ -33,7 +33,7 @@ def export(
 ) -> None:
     """Write the spiking encoder as NIR or ONNX, and report what it would ask of a chip."""
     from spikeplace.export.chip_fit import as_text, chip_report
-    from spikeplace.export.layers import network_of, quantised, require_integrate
+    from spikeplace.export.layers import layers_of, quantised, require_integrate
     from spikeplace.export.nir_graph import write_nir
     from spikeplace.export.onnx_graph import write_onnx
     from spikeplace.io.streams import blaming
@@ -48,8 +48,8 @@ def export(
         o.check_output(output, KINDS[output.suffix.lower()], [site, measure])
     loaded = spikeplace.Site.load(site)
     with blaming(site):
-        network_of(loaded)
-        for wanted, given in {"NIR": kind == ".nir", "--int8": int8, "--measure": measure}.items():
+        layers_of(loaded, int8)
+        for wanted, given in {"NIR": kind == ".nir", "--measure": measure}.items():
             if given:
                 require_integrate(loaded, wanted)
     recording = open_recording(measure, loaded, **reading) if measure else None

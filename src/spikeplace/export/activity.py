@@ -41,8 +41,15 @@ def measure(site: SiteData, recording: Recording, int8: bool = False) -> Activit
     binning = site.preset.binning
     binner = Binner(binning, recording.sensor, site.hot if recording.sensor == site.sensor else None)
     run = _event_by_event(site, binner, int8) if on_speck(site) else _step_by_step(site, int8)
-    seen = ((window, binner(window)) for window in windows(recording, binning.sample_us))
-    rows = [run(window, sample) for window, sample in seen if sample.has_signal]
+    rows = []
+    for window in windows(recording, binning.sample_us):
+        if isinstance(window.data, Frame) and (window.data.pixels % 1).any():
+            raise SpikeplaceError(
+                f"{recording.path}: its frames hold fractions, and a chip takes whole events;"
+                " measure on events, or on their unscaled counts"
+            )
+        if (sample := binner(window)).has_signal:
+            rows.append(run(window, sample))
     if not rows:
         raise SpikeplaceError(f"{recording.path}: no sample shows a scene; measure on a trip in motion")
     counts, states = map(np.array, zip(*rows, strict=True))

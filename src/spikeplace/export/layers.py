@@ -113,7 +113,13 @@ def _rounded(layer: ExportedLayer, scale: float) -> ExportedLayer:
 
 def _whole_scale(layer: ExportedLayer) -> float:
     """Speck's threshold is a whole number. A potential passes it, or its floor, by one weight at most."""
-    return max(math.floor(THRESHOLD * _filling(layer, (MAX_STATE - MAX_WEIGHT) / THRESHOLD)), 1) / THRESHOLD
+    threshold = math.floor(THRESHOLD * _filling(layer, (MAX_STATE - MAX_WEIGHT) / THRESHOLD))
+    if not threshold:
+        raise SpikeplaceError(
+            f"--int8 cannot hold weights of over {MAX_WEIGHT} thresholds, which come of frames with very"
+            " small values; make the map from events, or from their unscaled counts"
+        )
+    return threshold / THRESHOLD
 
 
 def _halfway_scale(layer: ExportedLayer) -> float:
