@@ -143,6 +143,26 @@ def test_the_command_compares_maps(line, tmp_path, capsys):
     assert list(baselines) == ["counts", "counts_single", "chance", "line.map"]
 
 
+def test_a_lens_file_is_noted_among_the_options(site, trips, clip):
+    trip = trips["second"]
+    figures = spikeplace.evaluate(site.as_edges(), clip, trip.poses, lens=trip.lens, clock_offset=0)
+    assert json.loads(json.dumps(figures))["protocol"]["options"]["lens"] == str(trip.lens)
+
+
+def test_a_loss_lasts_as_long_as_the_recordings_own_frames(line):
+    site, views, trip = line
+    recording, _ = trip("strange", views[:10, ::-1], np.arange(10))
+    losses = spikeplace.evaluate(site, recording, frame_ms=250)["losses"]
+    assert [loss["duration_s"] for loss in losses] == [2.5]
+
+
+def test_plots_count_time_from_the_start_of_the_recording(line):
+    site, views, trip = line
+    recording, poses = trip("late", views, np.arange(30))
+    later = replace(poses, t=poses.t[10:], xy=poses.xy[10:])
+    assert Trial(replay(site, spikeplace.read(recording, frame_ms=1000)), later, 3, "a").elapsed_s[0] == 10.5
+
+
 def test_replaying_gives_the_fixes_of_a_plain_localizer(site, trips):
     recording = spikeplace.read(trips["second"].events)
     run = replay(site, recording, variants={"seven": Variant(site, 7)})

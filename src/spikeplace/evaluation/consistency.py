@@ -56,7 +56,7 @@ def check(
         "warnings": [seen_warning(name)] * seen,
         "seen_trip": seen,
         "share_known": float(fixes.known[scored].mean()) if scored.any() else None,
-        "losses": losses(fixes, scored, loaded.period_s),
+        "losses": losses(fixes, scored, loaded.preset.binning.period_s(opened.frame_us)),
         "jumps": jumps(fixes, tolerance, FASTEST_STEPS * usual_step(loaded.places)),
         "odometry": wheels and agreement(fixes, wheels),
         "protocol": common_protocol(loaded, name, opened, tolerance, wheels is not None)

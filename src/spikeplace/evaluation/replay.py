@@ -120,7 +120,7 @@ class Replay:
 
     @property
     def period_s(self) -> float:
-        return (self.recording.frame_us or self.site.preset.binning.sample_us) / 1e6
+        return self.site.preset.binning.period_s(self.recording.frame_us)
 
 
 def replay(

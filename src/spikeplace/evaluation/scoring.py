@@ -1,5 +1,6 @@
 """Scoring a map on a trip with known poses, beside the baselines."""
 
+import json
 import logging
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -55,12 +56,12 @@ def score(
     recording: RecordingLike,
     poses: PosesLike,
     *,
-    compare: Sequence[SiteLike],
-    tolerance: float | None,
-    matcher: MatcherName | None,
-    sequence: int | None,
-    odometry: PosesLike | None,
-    room: str | None,
+    compare: Sequence[SiteLike] = (),
+    tolerance: float | None = None,
+    matcher: MatcherName | None = None,
+    sequence: int | None = None,
+    odometry: PosesLike | None = None,
+    room: str | None = None,
     **options: Unpack[Options],
 ) -> Scores:
     """Replay the trip on each map. The arguments are those of `spikeplace.evaluate`."""
@@ -110,7 +111,8 @@ def score(
         "latents": latents.figures if latents else None,
         "baselines": baselines,
         "protocol": _protocol(trial, names[0], truths[0], wheels is not None)
-        | {"clock_offset_s": truths[0].offset_s, "clock": CLOCKS[clock], "options": options},
+        | {"clock_offset_s": truths[0].offset_s, "clock": CLOCKS[clock]}
+        | {"options": json.loads(json.dumps(options, default=str))},  # a lens may be a path
     }
     for warning in figures["warnings"]:
         log.warning("WARNING: %s", warning)

@@ -88,6 +88,11 @@ class Trial:
         rows = self.rows_of(notes)
         return rows, np.array([notes[number] for number in self.scored[rows]])
 
+    @property
+    def elapsed_s(self) -> np.ndarray:
+        """From the recording's start, as in a video of the run, to the middle of each sample."""
+        return self.fixes.t - self.replay.fixes.t[0] + self.replay.period_s / 2
+
     @cached_property
     def seen_trip(self) -> bool:
         return has_seen(self.site, self.replay.recording)

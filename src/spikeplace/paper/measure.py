@@ -64,7 +64,7 @@ def measure(
         means = latents.means[latents.rows.searchsorted(rows)]
         drawn |= {f"tsne_{name}": embed(means[:, part]) for name, part in latents.parts.items()}
         drawn |= {"tsne_cells": main.true_cells[rows], "means": latents.means}
-        drawn |= {"t": main.fixes.t[latents.rows], "cells": main.true_cells[latents.rows]}
+        drawn |= {"t": main.elapsed_s[latents.rows], "cells": main.true_cells[latents.rows]}
     if rooms:
         replays = {name: replay(site, trip.recording) for name, trip in rooms.items()}
         figures["rooms"], points = generalization(trials["trip1"], replays)

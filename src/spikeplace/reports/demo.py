@@ -15,11 +15,12 @@ from spikeplace.core.progress import progress
 from spikeplace.evaluation.driving import Drive, drive, placed_beside
 from spikeplace.evaluation.metrics import Figures
 from spikeplace.evaluation.replay import replay
+from spikeplace.evaluation.scoring import score
 from spikeplace.evaluation.trial import Trial
 from spikeplace.io.events.recordings import read
 from spikeplace.io.poses import read_poses
 from spikeplace.reports.drawing import picture_bytes, style
-from spikeplace.reports.evaluate import check_report, evaluate
+from spikeplace.reports.evaluate import check_report, write_report
 from spikeplace.reports.poster import poster
 from spikeplace.reports.scores import as_text, headline
 from spikeplace.robot.follower import Follower
@@ -50,12 +51,10 @@ def run_demo(output: PathLike, laps: float = 2, epochs: int | None = None) -> Ou
     site.save(output / "demo.map")
     log.info("localizing the second trip")
     recording, poses = read(second.events), read_poses(second.poses)
-    figures = evaluate(output / "demo.map", recording, poses, output, clock_offset=0)
-    tolerance = figures["protocol"]["tolerance"]
-    trial = Trial(replay(site, recording), poses, tolerance)
-    baseline = Trial(
-        replay(site.as_edges() or site.as_counts(), recording, sequence=1).the_papers_way(), poses, tolerance
-    )
+    figures, trial, *_ = scored = score(output / "demo.map", recording, poses, clock_offset=0)
+    write_report(output, scored)
+    alone = replay(site.as_edges() or site.as_counts(), recording, sequence=1).the_papers_way()
+    baseline = Trial(alone, poses, trial.tolerance)
     log.info("the robot drives to the dock by itself")
     robot = placed_beside(sim.Conditions(seed=2), taught)
     driven = drive(Follower(site, to="dock"), robot, 30 + 2 * dock_s, lambda state, _: state == "arrived")

@@ -8,6 +8,7 @@ from spikeplace.core.samples import NOTHING, Sample
 from spikeplace.evaluation.metrics import percentile, within
 from spikeplace.evaluation.trial import Trial, unit_of
 from spikeplace.reports.drawing import INK, PALE, RED, canvas, dots, is_line
+from spikeplace.reports.page import number
 from spikeplace.reports.plots import picture_grid
 from spikeplace.runtime.encoders.counts import encode_counts
 from spikeplace.runtime.places.codes import make_coder
@@ -23,9 +24,8 @@ def route(trial: Trial) -> Figure:
     figure, axes = canvas(3.8 if line else 5.2)
     if line:
         low, _, high, _ = trial.cells.bounds
-        t = trial.fixes.t - trial.fixes.t[0]
         points, answers = (
-            np.column_stack([t, low + (high - low) * trial.cells.unit(xy)[:, 0]])
+            np.column_stack([trial.elapsed_s, low + (high - low) * trial.cells.unit(xy)[:, 0]])
             for xy in (trial.truth, trial.fixes.xy)
         )
         axes.plot(*answers[np.isfinite(errors)].T, ".", color=INK, ms=2, label="fix", zorder=4)
@@ -67,7 +67,7 @@ def confusion(trial: Trial) -> Figure:
 def similarity(trial: Trial, rows: np.ndarray, similarities: np.ndarray) -> Figure:
     figure, axes = canvas(4.0)
     places = np.arange(similarities.shape[1]) * trial.replay.notes.place_stride
-    image = axes.pcolormesh(places, trial.fixes.t[rows] - trial.fixes.t[0], similarities, cmap="magma")
+    image = axes.pcolormesh(places, trial.elapsed_s[rows], similarities, cmap="magma")
     axes.set(xlabel="mapped place", ylabel="time (s)")
     figure.colorbar(image, label="cosine", aspect=25)
     return figure
@@ -97,6 +97,6 @@ def failures(trial: Trial) -> Figure:
         matches.append(index.codes[fixes.place[row]].reshape(image.shape) * (fixes.place[row] >= 0))
         nearest.append(index.codes[distances.argmin()].reshape(image.shape))
         error, unit = trial.errors[row], unit_of(site).removesuffix("units of x")
-        verdict = f"off by {error:.3g} {unit}" if np.isfinite(error) else "wrong room"
-        titles.append(f"at {fixes.t[row] - fixes.t[0]:.1f} s\n{verdict if fixes.known[row] else 'refused'}")
+        verdict = f"{number(error, unit)} off" if np.isfinite(error) else "wrong room"
+        titles.append(f"at {trial.elapsed_s[row]:.1f} s\n{verdict if fixes.known[row] else 'refused'}")
     return picture_grid({"sample": samples, "its match": matches, "true place": nearest}, titles)

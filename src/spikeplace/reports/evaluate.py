@@ -112,7 +112,7 @@ def _write(folder: Path, results: Figures, verdict: str, sections: list[Section]
     data = "Simulated data" if protocol["simulated"] else "Recorded data"
     title = f"{protocol['map']} on {'/'.join(Path(protocol['recording']).parts[-2:])}"
     samples, places = protocol["samples_scored"], protocol["places"]
-    subtitle = f"{data}: {samples:,} samples in motion, against {places:,} mapped places."
+    subtitle = f"{data}: {samples:,} samples scored, against {places:,} mapped places."
     write_page(folder, Page(title, subtitle, results["warnings"], verdict, sections, _facts(protocol)))
     write_json(folder / METRICS, outputs.METRICS, results)
 
@@ -192,7 +192,7 @@ def _latents(trial: Trial, latents: "Latents") -> Section:
     pictures = []
     if place := latents.parts.get("excitation"):
         colours = cell_colours(trial.cells)[trial.true_cells[latents.rows]]
-        figure = plots.activity(trial.fixes.t[latents.rows], latents.means[:, place], colours)
+        figure = plots.activity(trial.elapsed_s[latents.rows], latents.means[:, place], colours)
         pictures.append(
             Picture("activity", figure, "The place latents along the trip. Stripes are the true cells.")
         )

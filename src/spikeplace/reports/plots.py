@@ -1,6 +1,7 @@
 """The kinds of plot in the paper, drawn from plain arrays."""
 
 from collections.abc import Mapping, Sequence
+from itertools import cycle, product
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -107,11 +108,11 @@ def activity(t: np.ndarray, latents: np.ndarray, colours: np.ndarray) -> Figure:
     """Each latent [samples, latents] along the trip, over stripes in the true cells' colours (Figure 10)."""
     count = latents.shape[1]
     figure, axes = canvas(min(1.2 + 0.6 * count, 6.0))
-    edges = np.r_[t, t[-1] + np.median(np.diff(t))] - t[0]
+    edges = np.r_[t, t[-1] + np.median(np.diff(t))]
     axes.pcolormesh(edges, [-0.5, count - 0.5], 1 - 0.35 * (1 - colours[None]))
     scaled = (latents - latents.min(axis=0)) / np.maximum(np.ptp(latents, axis=0), 1e-12)
-    axes.plot(t - t[0], np.arange(count) + 0.44 - 0.88 * scaled, color=INK, lw=0.7)
-    axes.hlines(np.arange(count - 1) + 0.5, 0, edges[-1], color="white", lw=1)
+    axes.plot(t, np.arange(count) + 0.44 - 0.88 * scaled, color=INK, lw=0.7)
+    axes.hlines(np.arange(count - 1) + 0.5, t[0], edges[-1], color="white", lw=1)
     axes.set(xlabel="time (s)", ylabel="place latent", yticks=range(count), ylim=(count - 0.5, -0.5))
     return figure
 
@@ -173,9 +174,9 @@ def curves(
 ) -> Figure:
     """Shares against anything. With `ticks`, x is a few counts, on a logarithmic axis."""
     figure, axes = canvas(3.2 + 0.1 * len(lines))
-    for number, (name, (x, y)) in enumerate(lines.items()):
+    for (x, y), (dashes, colour) in zip(lines.values(), cycle(product(("-", "--", ":"), SERIES))):
         marker = "o" if ticks or len(x) == 1 else ""
-        axes.plot(x, y, marker=marker, ms=4, label=name, color=SERIES[number % len(SERIES)], clip_on=False)
+        axes.plot(x, y, marker=marker, ms=4, color=colour, ls=dashes, clip_on=False)
     if ticks:
         values = sorted({value for x, _ in lines.values() for value in x})
         axes.set_xscale("log")
@@ -189,5 +190,5 @@ def curves(
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.grid(axis="y", alpha=0.3)
-    figure.legend(loc="outside lower center", ncols=1 if ticks else 2)
+    figure.legend(axes.lines, list(lines), loc="outside lower center", ncols=1 if ticks else 2)
     return figure
