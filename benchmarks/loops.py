@@ -8,10 +8,11 @@ from scipy.signal import lfilter
 
 import spikeplace
 from benchmarks import inputs
+from benchmarks.accuracy import video_events
 from benchmarks.measure import heading, row, targets
 from benchmarks.pose import Target, scored
 from spikeplace.core.poses import Poses
-from spikeplace.sim import TripFiles, convert_video
+from spikeplace.sim import TripFiles
 
 WORLD = inputs.REPORTED_WORLDS[0]
 PRESET = "edges"  # the pose does not depend on the encoder, and this one leaves training out of the times
@@ -78,10 +79,8 @@ def with_noisy_poses() -> None:
 def without_poses() -> list[Target]:
     """A lap ends where x goes back by most of the route."""
     recordings = {"the arena": (trip("first").events, trip("second").events)}
-    if (video := inputs.DATA / "video-office" / "query.mp4").exists():
-        if not (made := TripFiles(inputs.FOLDER / "video-query")).conditions.exists():
-            convert_video(video, made.folder)
-        recordings["`query.mp4`, on its own map"] = made.events, made.events
+    if (inputs.DATA / "video-office").is_dir():
+        recordings["`query.mp4`, on its own map"] = video_events("query"), video_events("query")
     rows: list[Target] = []
     for label, (taught, tested) in recordings.items():
         site = spikeplace.train(taught, preset=PRESET)

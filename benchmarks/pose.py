@@ -1,5 +1,7 @@
 """The measured pose, with default settings, in simulated worlds that nothing was tuned on."""
 
+from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +14,7 @@ from spikeplace.evaluation import metrics
 from spikeplace.mapping.trips import in_motion
 from spikeplace.sim import TripFiles
 
-WORLDS = (80, 90)  # nothing was tuned on these, or on the next of each, which is its new building
+TRAINED_WORLD = inputs.REPORTED_WORLDS[0]  # the others are mapped with the shipped model
 KIDNAPPINGS = 30
 # The mapped trip, the tested one, what is given with it, and targets: percent within 0.1 m, and the median.
 TESTS = {
@@ -43,18 +45,17 @@ def scored(fixes: list[spikeplace.Fix], files: TripFiles) -> dict[str, float]:
     fixes = [fix for fix, moving in zip(fixes, in_motion(truth, t), strict=True) if moving]
     known = np.array([fix.status == "known" for fix in fixes])
     off = np.array([(fix.x, fix.y, fix.yaw) for fix in fixes]) - truth.at(np.array([fix.t for fix in fixes]))
-    errors, turns = np.where(known, np.hypot(off[:, 0], off[:, 1]), np.inf), wrapped(off[known, 2])
-    far_off = (errors[known] > metrics.FAR_OFF_M) | (np.abs(turns) > metrics.FAR_OFF_RAD)
+    errors, turns = np.where(known, np.hypot(off[:, 0], off[:, 1]), np.inf), wrapped(off[:, 2])
     covariance, var_yaw = (
         np.array([getattr(f, key) for f in fixes])[known] for key in ("covariance", "var_yaw")
     )
     return {
         "within": 100 * np.mean(errors <= 0.1),
         "median": np.median(errors),
-        "degrees": np.degrees(np.median(np.abs(turns))) if known.any() else np.inf,
-        "far off": 100 * far_off.sum() / len(fixes),
+        "degrees": np.degrees(np.median(np.abs(turns[known]))) if known.any() else np.inf,
+        "far off": 100 * metrics.far_off(errors, turns, known),
         "ellipse": 100 * (metrics.ellipse_coverage(off[known, :2], covariance) or 0),
-        "interval": 100 * (metrics.heading_coverage(turns, var_yaw) or 0),
+        "interval": 100 * (metrics.heading_coverage(turns[known], var_yaw) or 0),
     }
 
 
@@ -63,13 +64,12 @@ def kidnapped(site: spikeplace.Site, files: TripFiles) -> tuple[list[float], int
     events, poses = np.load(files.events, mmap_mode="r"), spikeplace.read_poses(files.poses)
     t = np.arange(int(poses.t[-1]) - 5)
     starts = t[in_motion(poses, t) & in_motion(poses, t + 3)]
-    localizer, delays, wrong, stamps = spikeplace.Localizer(site), [], 0, np.array(events["t"])
+    localizer, delays, wrong = spikeplace.Localizer(site), [], 0
     for pair in np.random.default_rng(0).choice(starts, (KIDNAPPINGS, 2)):
         fixes = []
         for start, moved_to, length in zip(pair, (0, 2), (2, 5), strict=True):
-            part = np.array(
-                events[slice(*np.searchsorted(stamps, [start * 10**6, (start + length) * 10**6]))]
-            )
+            first, end = (bisect_left(events["t"], s * 10**6) for s in (start, start + length))
+            part = np.array(events[first:end])
             part["t"] += (moved_to - start) * 10**6
             fixes += localizer.push(part)
         known = [fix for fix in fixes + localizer.finish() if fix.t > 2 and fix.status == "known"]
@@ -128,17 +128,12 @@ def in_world(world: int, trained: bool) -> list[Target]:
         ("largest share in an ellipse or interval", max(held), "at most", 99),
         ("known fixes in other buildings", sum(known[:2]), "at most", 0),
         ("known fixes through a 130° lens", known[2], "at most", 0),
-        (
-            f"slowest recovery, s (median {np.median(delays):.2f}, {wrong} wrong fixes)",
-            max(delays),
-            "at most",
-            2,
-        ),
+        (f"slowest recovery, s (median {np.median(delays):.2f})", max(delays), "at most", 2),
+        ("wrong known fixes after those jumps", wrong, "at most", 0),
         ("landmarks, kB a metre of one lap", model.geometry.keyframes.nbytes / 1000 / lap_m, "at most", 40),
     ]
     return [(f"World {world}: {what}", *rest) for what, *rest in rows]
 
 
-def main() -> None:
-    trained, pretrained = WORLDS
-    targets(in_world(trained, trained=True) + in_world(pretrained, trained=False))
+def main(worlds: Sequence[int] = inputs.REPORTED_WORLDS) -> None:
+    targets([target for world in worlds for target in in_world(world, trained=world == TRAINED_WORLD)])

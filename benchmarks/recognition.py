@@ -14,7 +14,7 @@ from benchmarks.accuracy import VIDEO_LAP_S, video_events
 from benchmarks.measure import heading, row, targets
 from spikeplace.core.poses import Poses
 from spikeplace.core.presets import PRESETS, PRETRAINED, method_of
-from spikeplace.core.settings import Preset
+from spikeplace.core.samples import Encoding
 from spikeplace.core.site import Index
 from spikeplace.mapping.inputs import open_trips
 from spikeplace.mapping.pretrained import pretrained_weights, scaled_to
@@ -22,7 +22,7 @@ from spikeplace.mapping.trips import TripSamples, in_motion
 from spikeplace.runtime.binning import Binner
 from spikeplace.runtime.binning.windows import windows
 from spikeplace.runtime.encoders import make_encoder
-from spikeplace.runtime.places.codes import fit_codebook, make_coder, stored
+from spikeplace.runtime.places.codes import LATENT_SHARE, fit_codebook, make_coder, stored
 from spikeplace.training.matching import new_vae
 
 WORLD = inputs.REPORTED_WORLDS[0]
@@ -48,7 +48,7 @@ METHODS = (
     "latents first",
     "latents alone",
 )
-LATENT_SHARE = 0.15  # of the similarity, as in maps of format 1
+FURTHER_CODERS = {"edges": {"edges, rows weighted": "steady grid"}, "trained": {"latents alone": "latents"}}
 SHORTLIST = 0.1  # of the map
 
 
@@ -58,6 +58,7 @@ class Test(NamedTuple):
     asked: Path
     frame_ms: float | None
     right: Callable[[np.ndarray, np.ndarray], np.ndarray]  # of times [n] and places [m, 2]: bool [n, m]
+    trained: Path | None = None  # the mapped trip's map, where other benchmarks make it too
 
 
 def near_on(poses: Poses) -> Callable:
@@ -80,11 +81,12 @@ def along(truth_file: Path, tolerance: float, lap: float = 1e9) -> Callable:
     return right
 
 
-def simulated() -> Iterator[tuple[str, Test]]:
+def simulated(world: int) -> Iterator[tuple[str, Test]]:
     for name, trips in SIMULATED.items():
-        mapped, asked = (inputs.trip(trip, WORLD) for trip in trips)
+        mapped, asked = (inputs.trip(trip, world) for trip in trips)
         right = near_on(spikeplace.read_poses(asked.poses))
-        yield name, Test(mapped.events, mapped.poses, asked.events, None, right)
+        trained = inputs.trained("compact", world) if trips[0] == "first" else None
+        yield name, Test(mapped.events, mapped.poses, asked.events, None, right, trained)
 
 
 def real() -> Iterator[tuple[str, Test]]:
@@ -114,12 +116,20 @@ def real() -> Iterator[tuple[str, Test]]:
         yield name, Test(folder / "reference", folder / "reference.csv", folder / "query", frame_ms, right)
 
 
+def index_of(coder: str, encodings: list[Encoding]) -> Index:
+    codebook = fit_codebook(coder, encodings, PRESETS["compact"].network.place_latents)
+    return Index(codebook, *stored(codebook, encodings), None)
+
+
 class Mapped:
-    """One trip under every method. The samples are kept, so that each is binned once."""
+    """One trip under every method. A sample is binned once for each binning, and encoded once a model."""
 
     def __init__(self, test: Test) -> None:
+        if test.trained:
+            trained = spikeplace.Site.load(test.trained)
+        else:
+            trained = spikeplace.train(test.mapped, test.poses, frame_ms=test.frame_ms)
         torch.manual_seed(0)
-        trained = spikeplace.train(test.mapped, test.poses, frame_ms=test.frame_ms)
         models = {name: (PRESETS[name], {}) for name in ("counts", "edges")} | {
             "untrained": (PRETRAINED, new_vae(PRETRAINED, 0).weights()),
             "pretrained": (PRETRAINED, pretrained_weights()),
@@ -129,23 +139,15 @@ class Mapped:
         self._trips = {
             binning: TripSamples(trips, binning) for binning in {p.binning for p, _ in models.values()}
         }
-        self._samples = {binning: list(samples) for binning, samples in self._trips.items()}
-        self._methods = {
-            name: self._method(*model, method_of(model[0]).coder) for name, model in models.items()
-        }
-        self._methods["edges, rows weighted"] = self._method(*models["edges"], "steady grid")
-        self._methods["latents alone"] = self._method(*models["trained"], "latents")
-
-    def _method(self, preset: Preset, weights: dict, coder: str) -> tuple:
-        encoder = make_encoder(preset, scaled_to(weights, self._trips[preset.binning]))
-        encodings = list(map(encoder, self._samples[preset.binning]))
-        codebook = fit_codebook(coder, encodings, PRESETS["compact"].network.place_latents)
-        return (
-            preset.binning,
-            encoder,
-            make_coder(codebook),
-            Index(codebook, *stored(codebook, encodings), None),
-        )
+        samples = {binning: list(trip) for binning, trip in self._trips.items()}
+        self._models = []
+        for model, (preset, weights) in models.items():
+            scaled = scaled_to(weights, self._trips[preset.binning])
+            encoder = make_encoder(preset, scaled, latents=model == "trained")
+            encodings = list(map(encoder, samples[preset.binning]))
+            coders = {model: method_of(preset).coder} | FURTHER_CODERS.get(model, {})
+            indexes = {name: index_of(coder, encodings) for name, coder in coders.items()}
+            self._models.append((preset.binning, encoder, indexes))
 
     def scores(self, test: Test) -> tuple[int, dict[str, float]]:
         """The number of samples that have a right place, and each method's percent of them."""
@@ -153,11 +155,13 @@ class Mapped:
         binners = [Binner(binning, trip.sensor, trip.hot) for binning, trip in self._trips.items()]
         asked = [{b.binning: b(w) for b in binners} for w in windows(recording, PRETRAINED.binning.sample_us)]
         t, found = np.array([samples[PRETRAINED.binning].t for samples in asked]), {}
-        for name, (binning, encoder, coder, index) in self._methods.items():
-            similar = np.array(
-                [coder.code(encoder(samples[binning])).similarities(index) for samples in asked]
-            )
-            found[name] = similar, test.right(t, self._trips[binning].places.xy)
+        rights = {binning: test.right(t, trip.places.xy) for binning, trip in self._trips.items()}
+        for binning, encoder, indexes in self._models:
+            encodings = [encoder(samples[binning]) for samples in asked]
+            for name, index in indexes.items():
+                coder = make_coder(index.codebook)
+                similar = [coder.code(encoding).similarities(index) for encoding in encodings]
+                found[name] = np.array(similar), rights[binning]
         (code, right), (latents, _) = found["trained"], found["latents alone"]
         found["with latents"] = (1 - LATENT_SHARE) * code + LATENT_SHARE * latents, right
         listed = latents >= np.quantile(latents, 1 - SHORTLIST, axis=1, keepdims=True)
@@ -176,8 +180,8 @@ def table(title: str, tests: Iterator[tuple[str, Test]]) -> dict[str, tuple[int,
     return results
 
 
-def main() -> None:
-    results = table(f"Simulated world {WORLD}", simulated())
+def main(world: int = WORLD) -> None:
+    results = table(f"Simulated world {world}", simulated(world))
     recorded = table("Real", real()) if inputs.DATA.is_dir() else {}
     percents = [percent for _, percent in (results | recorded).values()]
     rows = [
