@@ -8,8 +8,8 @@ import numpy as np
 from spikeplace.core.cells import Cells
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.settings import Preset
+from spikeplace.mapping.store import SampleStore
 from spikeplace.runtime.encoders import Encoder, Weights
-from spikeplace.training.store import SampleStore
 
 
 def fit(

@@ -12,10 +12,10 @@ from spikeplace.baselines.vlad import Vlad, encoder_of, learn_cells, shapes_of, 
 from spikeplace.core.errors import SpikeplaceError, import_extra
 from spikeplace.core.progress import progress
 from spikeplace.core.settings import Binning, Schedule
+from spikeplace.mapping.store import SampleStore
 from spikeplace.runtime.encoders import Encoder, Weights
 from spikeplace.runtime.kernels.sparse import dense
 from spikeplace.training.loop import training_device
-from spikeplace.training.store import SampleStore
 
 log = logging.getLogger(__name__)
 

@@ -9,11 +9,11 @@ from torch import Tensor, nn
 
 from spikeplace.baselines.vlad import Vlad, encoder_of, learn_cells, shapes_of, weights_of
 from spikeplace.core.settings import THRESHOLD, Binning, Schedule
+from spikeplace.mapping.store import SampleStore
 from spikeplace.model.neurons import Spike
 from spikeplace.runtime.encoders import Encoder, Weights
 from spikeplace.runtime.kernels.sparse import dense
 from spikeplace.training.loop import training_device
-from spikeplace.training.store import SampleStore
 
 CHANNELS = (64, 128, 256)
 CLUSTERS = 16

@@ -10,9 +10,9 @@ from spikeplace.baselines.diehl_cook import NEURONS, Circuit
 from spikeplace.core.progress import progress
 from spikeplace.core.samples import Encoding, Sample
 from spikeplace.core.settings import Binning, Schedule
+from spikeplace.mapping.store import SampleStore
 from spikeplace.runtime.encoders import Encoder, Weights
 from spikeplace.runtime.kernels.sparse import dense
-from spikeplace.training.store import SampleStore
 
 PATCH = 7
 MAX_RATE_HZ = 63.75

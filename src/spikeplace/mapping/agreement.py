@@ -15,6 +15,7 @@ import numpy as np
 from spikeplace.core.cells import Cells
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.presets import find_preset
+from spikeplace.core.samples import IMAGE_SIZE
 from spikeplace.core.settings import Binning
 from spikeplace.core.site import SiteData
 from spikeplace.io.poses.faults import GLOBE_M
@@ -51,10 +52,11 @@ def check_trips(trips: Sequence[Trip], binning: Binning, site: SiteData | None =
         recognised = [
             n for n, trip in enumerate(trips) if trip.room in rooms and _compare(trip, mapped, "the map")
         ]
+    # No model may have been trained yet, so new trips are compared with each other by `counts`.
+    binning = replace(binning, size=min(binning.size, IMAGE_SIZE), steps=1)
+    counts = replace(find_preset("counts"), binning=binning)
     for room in dict.fromkeys(trip.room for trip in trips):
-        together = [trip for trip in trips if trip.room == room]
-        # No model may have been trained yet, so new trips are compared with each other by `counts`.
-        counts, earlier = replace(find_preset("counts"), binning=binning), None
+        together, earlier = [trip for trip in trips if trip.room == room], None
         for before, trip in pairwise(together):
             samples = TripSamples([before], binning)
             if earlier is None:

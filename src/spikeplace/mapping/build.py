@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from spikeplace.core.cells import Cells
-from spikeplace.core.presets import COUNTS, EDGES, PRESETS, method_of
+from spikeplace.core.presets import COUNTS, EDGES, PRESETS, Method, method_of
 from spikeplace.core.progress import progress
 from spikeplace.core.settings import Preset
 from spikeplace.core.site import Calibration, Index, MappedTrip, Places, SiteData
@@ -36,20 +36,15 @@ def new_map(
     trained_on = trained_on or tuple(trip.fingerprint for trip in trips)
     places = _linked(samples.places, trips)
     weights = scaled_to(weights, samples)
-    encoded, counts, edges = _encode(preset, weights, samples)
-    coder = method_of(preset).coder
+    own, has_edges = method_of(preset), preset.binning.size >= PRESETS["edges"].binning.size
     latents = (preset.network.place_latents or preset.network.latents) if preset.network else 0
-    if coder == "edges" and not any(trip.fingerprint in trained_on for trip in trips):
+    if own.coder == "edges" and not any(trip.fingerprint in trained_on for trip in trips):
         latents = 0  # they mean little in a building that they were not trained in
-
-    def index(coder: str, encoded: EncodedSamples, latents: int) -> Index:
-        codebook = fit_codebook(coder, encoded.encodings, latents)
+    indexes = {}
+    for method, encoded in _encode(preset, weights, samples, has_edges).items():
+        codebook = fit_codebook(method.coder, encoded.encodings, latents if method == own else 0)
         index = Index(codebook, *stored(codebook, encoded.encodings), UNCALIBRATED)
-        return index._replace(calibration=calibrate(index, places, encoded))
-
-    counts_index = index(COUNTS.coder, counts, 0)
-    edges_index = index(EDGES.coder, edges, 0) if edges.encodings else None
-    own = {COUNTS: counts_index, EDGES: edges_index}.get(method_of(preset))
+        indexes[method] = index._replace(calibration=calibrate(index, places, encoded))
     first = samples.trips[0]
     site = SiteData(
         preset=preset,
@@ -62,9 +57,9 @@ def new_map(
         metric=first.poses is not None,
         trips=trips,
         places=places,
-        index=own or index(coder, encoded, latents),
-        counts_index=counts_index,
-        edges_index=edges_index,
+        index=indexes[own],
+        counts_index=indexes[COUNTS],
+        edges_index=indexes.get(EDGES),
         geometry=samples.geometry,
         places_only=samples.places_only,
     )
@@ -80,7 +75,7 @@ def append(site: SiteData, samples: TripSamples) -> SiteData:
     )
     joined = [np.concatenate(pair) for pair in zip(site.places[:-1], added[:-1], strict=True)]
     places = _linked(Places._make([*joined, added.links]), trips)
-    encoded, counts, edges = _encode(site.preset, site.weights, samples)
+    encodings = _encode(site.preset, site.weights, samples, site.edges_index is not None)
     first, geometry = len(site.places.t), site.geometry
     if geometry and samples.geometry:
         geometry = merged(geometry, samples.geometry, first, route.rooms(places, trips), samples.recognised)
@@ -92,8 +87,9 @@ def append(site: SiteData, samples: TripSamples) -> SiteData:
         index = old._replace(codes=codes, scales=scales, lengths=lengths)
         return index._replace(calibration=stricter(old.calibration, calibrate(index, places, encoded)))
 
-    index, counts_index = grown(site.index, encoded), grown(site.counts_index, counts)
-    edges_index = site.edges_index and grown(site.edges_index, edges)
+    index = grown(site.index, encodings[method_of(site.preset)])
+    counts_index = grown(site.counts_index, encodings[COUNTS])
+    edges_index = site.edges_index and grown(site.edges_index, encodings[EDGES])
     site = replace(site, trips=trips, places=places, geometry=geometry)
     site = replace(site, index=index, counts_index=counts_index, edges_index=edges_index)
     site = refreshed(site, first, samples.recognised)
@@ -117,16 +113,19 @@ def _linked(places: Places, trips: tuple[MappedTrip, ...]) -> Places:
     return places._replace(links=route.link(places, route.rooms(places, trips)))
 
 
-def _encode(preset: Preset, weights: Weights, samples: TripSamples) -> list[EncodedSamples]:
-    """Every sample's encoding by the preset, by `counts`, and by `edges` if it has the pixels for that."""
-    own = make_encoder(preset, weights, latents=False)
-    encoders: list[Encoder] = [own, encode_counts, EdgeEncoder(preset, {})]
-    results = [EncodedSamples(encoder, len(samples), preset.binning.size) for encoder in encoders]
-    has_edges = preset.binning.size >= PRESETS["edges"].binning.size or method_of(preset) == EDGES
+def _encode(
+    preset: Preset, weights: Weights, samples: TripSamples, edges: bool
+) -> dict[Method, EncodedSamples]:
+    """Every sample's encoding by the preset and by `counts`, and by `edges` if that is asked for."""
+    encoders: dict[Method, Encoder] = {COUNTS: encode_counts}
+    if edges:
+        encoders[EDGES] = EdgeEncoder(preset, {})
+    encoders[method_of(preset)] = make_encoder(preset, weights, latents=False)
+    results = {method: EncodedSamples(e, len(samples), preset.binning.size) for method, e in encoders.items()}
     slow = len(samples) > 5000 or preset.matcher == "sequence"
     with progress("mapping", len(samples), enabled=slow) as report:
         for done, sample in enumerate(samples, 1):
-            for encoded in results[: 2 + has_edges]:
+            for encoded in results.values():
                 encoded.add(sample)
             report(done)
     return results

@@ -1,23 +1,19 @@
 """Lining up the clocks of a recording and its poses."""
 
 import logging
-from collections.abc import Iterable
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from spikeplace.core.cells import AACHEN_BOUNDS, Cells
 from spikeplace.core.errors import SpikeplaceError
-from spikeplace.core.events import Frame, Recording
+from spikeplace.core.events import Recording
 from spikeplace.core.poses import Poses
-from spikeplace.core.settings import SAMPLE_US
 from spikeplace.io.poses.units import FRAME_NUMBERS
-from spikeplace.runtime.binning.windows import Window, windows
+from spikeplace.mapping.survey import RATE_US, Survey
 
 log = logging.getLogger(__name__)
 
-RATE_US = 20_000
 DATED_S = 1e8  # a later time is a date, not time since some start
 GLANCE_S = 60  # all that is read of a dated recording, if it agrees with dated poses
 MAX_MATCHED_S = 4 * 3600
@@ -37,19 +33,22 @@ class Verdict(NamedTuple):
     checked: bool = True  # False where 0 is only what the two ranges of time suggest
 
 
-def clock_offset(recording: Recording, poses: Poses) -> float:
-    """Seconds to add to pose times to get event times: exactly 0.0 where both are on one clock."""
+def clock_offset(recording: Recording, poses: Poses, survey: Survey | None = None) -> float:
+    """Seconds to add to pose times to get event times: exactly 0.0 where both are on one clock.
+
+    `survey` is the recording's, where the caller needs it too.
+    """
     if poses.source == str(recording.path):
         return 0.0
     if recording.events:
-        recording = recording.events()
+        recording, survey = recording.events(), None
     if recording.labels and not poses.clocked:
         t, cells = recording.labels()
         verdict = _by_labels(t, cells, poses)
     else:
         if poses.t[0] > DATED_S and _agrees_at_a_glance(recording, poses):
             return 0.0
-        t, counts = _rate(recording, windows(recording, RATE_US))
+        t, counts = (survey or Survey(recording)).rate()
         # Frame numbers that were taken for seconds outlast the trip, unless a frame is a second.
         outlasts = poses.may_count_frames and poses.duration_s > 2 * (t[-1] - t[0] + 1)
         suspect = outlasts and recording.frame_us != 1_000_000
@@ -76,33 +75,10 @@ def clock_offset(recording: Recording, poses: Poses) -> float:
     return verdict.offset_s
 
 
-def span_s(recording: Recording) -> tuple[float, float]:
-    """Its first and last time."""
-    t, _ = _rate(recording, windows(recording, SAMPLE_US))
-    return t[0], t[-1]
-
-
 def _agrees_at_a_glance(recording: Recording, poses: Poses) -> bool:
     """Two dated clocks are nearly always one, but two computers can be seconds apart."""
-    t, counts = _rate(recording, islice(windows(recording, RATE_US), GLANCE_S * 1_000_000 // RATE_US))
+    t, counts = Survey(recording, GLANCE_S * 1_000_000 // RATE_US).rate()
     return _overlap(t, poses) and _by_motion(t, counts, poses).offset_s == 0
-
-
-def _rate(recording: Recording, stream: Iterable[Window]) -> tuple[np.ndarray, np.ndarray]:
-    """The middle of each window in seconds, and its number of events."""
-    t: list[float] = []
-    counts = []
-    for start_us, period_us, data, restarted in stream:
-        if restarted and t and start_us / 1e6 < t[-1]:
-            raise SpikeplaceError(
-                f"{recording.path}: time restarts from {t[-1]:.3f} s to {start_us / 1e6:.3f} s, "
-                "so no one offset fits its poses; split the recording there"
-            )
-        t.append((start_us + period_us / 2) / 1e6)
-        counts.append(data.pixels.sum(dtype=float) if isinstance(data, Frame) else len(data))
-    if not t:
-        raise SpikeplaceError(f"{recording.path}: holds no events; check the recording")
-    return np.array(t), np.array(counts, float)
 
 
 def _by_motion(t: np.ndarray, counts: np.ndarray, poses: Poses) -> Verdict:

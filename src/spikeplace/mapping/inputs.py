@@ -21,7 +21,8 @@ from spikeplace.io.events.recordings import read
 from spikeplace.io.lens import read_optics
 from spikeplace.io.poses import read_poses
 from spikeplace.io.poses.faults import frame_changes, without_lost
-from spikeplace.mapping.clock import clock_offset, span_s
+from spikeplace.mapping.clock import clock_offset
+from spikeplace.mapping.survey import Survey
 from spikeplace.mapping.turning import upright
 from spikeplace.runtime.binning.binner import MIN_SCENE_SIZE
 
@@ -55,6 +56,7 @@ class Trip:
     poses: Poses | None
     room: str = ""
     drifts: bool = False  # the poses are odometry, in a frame of their own
+    survey: Survey | None = None  # of the recording, which opening the poses may already have read
 
 
 def open_recording(
@@ -92,7 +94,11 @@ def poses_as_written(source: PosesLike, odometry: bool = False, **options: Unpac
 
 
 def open_poses(
-    source: PosesLike, recording: Recording, odometry: bool = False, **options: Unpack[Options]
+    source: PosesLike,
+    recording: Recording,
+    odometry: bool = False,
+    survey: Survey | None = None,
+    **options: Unpack[Options],
 ) -> Poses:
     """The poses, moved to the recording's clock and seen from above. Only odometry may change its frame."""
     poses = without_lost(poses_as_written(source, odometry, **options))
@@ -100,13 +106,13 @@ def open_poses(
         raise SpikeplaceError(
             f"{poses.source}: has no time column: give its rows a second, such as --pose-rate 10"
         )
-    offset_s = options.get("clock_offset")
+    offset_s, survey = options.get("clock_offset"), survey or Survey(recording)
     if offset_s is None:
-        offset_s = clock_offset(recording, poses)
+        offset_s = clock_offset(recording, poses, survey)
     elif not math.isfinite(offset_s):
         raise SpikeplaceError(f"--clock-offset {offset_s} is not a number of seconds")
     if not odometry:
-        _check_one_frame(poses, offset_s, recording)
+        _check_one_frame(poses, offset_s, survey)
     shifted = poses.shifted(offset_s)
     return shifted if odometry and poses.up_source == "planar" else upright(shifted, recording)
 
@@ -124,11 +130,10 @@ def open_odometry_beside_poses(source: PosesLike, recording: Recording) -> Poses
         ) from error
 
 
-def _check_one_frame(poses: Poses, offset_s: float, recording: Recording) -> None:
+def _check_one_frame(poses: Poses, offset_s: float, survey: Survey) -> None:
     """A change of frame does no harm before the recording begins, or after it ends."""
-    changes = frame_changes(poses)
-    first_s, last_s = span_s(recording) if changes else (0, 0)
-    for row, distance_m in changes:
+    for row, distance_m in frame_changes(poses):
+        first_s, last_s = survey.rate()[0][[0, -1]]
         if first_s < poses.t[row - 1] + offset_s and poses.t[row] + offset_s < last_s:
             since = f" ({poses.t[row] - poses.t[0]:.2f} s after its start)" if poses.t[0] >= 1 else ""
             raise SpikeplaceError(
@@ -160,9 +165,9 @@ def open_trips(
     for recording, source, name in zip(
         opened, sources, _one_each(one_or_many(room), len(opened), "--room"), strict=True
     ):
-        drifts = bool(odometry) and source is not None
-        own = None if source is None else open_poses(source, recording, drifts, **options)
-        trips.append(Trip(recording, mended(own) if own and drifts else own, name or "", drifts))
+        drifts, survey = bool(odometry) and source is not None, Survey(recording)
+        own = None if source is None else open_poses(source, recording, drifts, survey, **options)
+        trips.append(Trip(recording, mended(own) if own and drifts else own, name or "", drifts, survey))
     return trips
 
 

@@ -12,6 +12,7 @@ from spikeplace.core.settings import Binning
 from spikeplace.core.site import SiteData
 from spikeplace.mapping.agreement import check_trips
 from spikeplace.mapping.geometry.build import DISAGREES, MAX_LAG_S, NoGeometryError
+from spikeplace.mapping.geometry.images import EdgeImages
 from spikeplace.mapping.geometry.priors import CLOCK, faults_of
 from spikeplace.mapping.geometry.steps import after, between
 from spikeplace.mapping.inputs import Trip
@@ -32,11 +33,14 @@ def lay_out(trips: Sequence[Trip], binning: Binning, site: SiteData | None = Non
     """The samples of trips that begin a map, or that join `site`, with their places and geometry solved."""
     trips = [replace(trip, poses=trip.poses and smoothed(trip.poses)) for trip in trips]
     recognised = check_trips(trips, binning, site)
-    samples = TripSamples(trips, binning, float(site.places.xy[:, 0].max()) if site else 0.0)
+    obstacle, images = _obstacle(trips, site), EdgeImages()
+    start_x = float(site.places.xy[:, 0].max()) if site else 0.0
+    samples = TripSamples(trips, binning, start_x, None if obstacle else images)
     samples.recognised, first = np.isin(samples.places.trip, recognised), trips[0]
     try:
-        _check_possible(samples, site)
-        _solve(samples, site)
+        if obstacle:
+            raise NoGeometryError(obstacle)
+        _solve(samples, images, site)
     except (NoGeometryError, np.linalg.LinAlgError) as error:
         cause = str(error) if isinstance(error, NoGeometryError) else DISAGREES
         if first.poses and first.drifts:
@@ -58,23 +62,23 @@ def lay_out(trips: Sequence[Trip], binning: Binning, site: SiteData | None = Non
     return samples
 
 
-def _check_possible(samples: TripSamples, site: SiteData | None) -> None:
-    """Raises why these trips cannot have landmarks, whatever they show."""
+def _obstacle(trips: Sequence[Trip], site: SiteData | None) -> str | None:
+    """Why these trips cannot have landmarks, whatever they show."""
     if site and not site.geometry:
-        raise NoGeometryError("the map has no landmarks")
-    for trip in samples.trips:
+        return "the map has no landmarks"
+    for trip in trips:
         if trip.recording.frame_us:
-            raise NoGeometryError("it was made from frames, and landmarks need events")
+            return "it was made from frames, and landmarks need events"
         if trip.poses is None and not site:
-            raise NoGeometryError("it was made without poses")
+            return "it was made without poses"
         if trip.poses and not trip.poses.on_floor:
-            raise NoGeometryError(f"the poses of {trip.recording.path.name} do not lie on one floor")
-    if min(samples.sensor) < MIN_SENSOR_SIDE:
-        raise NoGeometryError(f"a {samples.sensor} sensor is too small")
+            return f"the poses of {trip.recording.path.name} do not lie on one floor"
+    sensor = trips[0].recording.sensor
+    return f"a {sensor} sensor is too small" if min(sensor) < MIN_SENSOR_SIDE else None
 
 
-def _solve(samples: TripSamples, site: SiteData | None) -> None:
-    views, first = Views(samples, site), samples.trips[0]
+def _solve(samples: TripSamples, images: EdgeImages, site: SiteData | None) -> None:
+    views, first = Views(samples, images, site), samples.trips[0]
     if first.poses and not first.drifts:
         solved = by_poses(views)
     else:

@@ -13,9 +13,11 @@ from spikeplace.core.poses import Poses, wrapped
 from spikeplace.core.samples import Sample
 from spikeplace.core.settings import SAMPLE_US, Binning
 from spikeplace.core.site import Places
+from spikeplace.mapping.geometry.images import EdgeImages
 from spikeplace.mapping.inputs import Trip
+from spikeplace.mapping.store import SampleStore
+from spikeplace.mapping.survey import Survey
 from spikeplace.runtime.binning import Binner
-from spikeplace.runtime.binning.hot_pixels import PixelCounter
 from spikeplace.runtime.binning.windows import windows
 from spikeplace.runtime.geometry.edges import pooling
 
@@ -62,53 +64,43 @@ def fingerprint(recording: Recording) -> str:
 class TripSamples:
     """The samples of some trips that show a scene, and were taken in motion at a known position.
 
-    Iterating streams them, and may be repeated. The places have the poses as given, and there is no
-    geometry, until `layout.lay_out` has solved both.
+    Iterating streams them from the `store`, and may be repeated. `images` receives their edge images.
+    The places have the poses as given, and there is no geometry, until `layout.lay_out` has solved both.
     """
 
     geometry: Geometry | None = None
     places_only = "its landmarks were not looked for"  # why there is no geometry
 
-    def __init__(self, trips: Sequence[Trip], binning: Binning, start_x: float = 0.0) -> None:
-        self.trips, self.binning = trips, binning
+    def __init__(
+        self, trips: Sequence[Trip], binning: Binning, start_x: float = 0.0, images: EdgeImages | None = None
+    ) -> None:
+        self.trips, self.binning, self.store = trips, binning, SampleStore()
         self.sensor = trips[0].recording.sensor
         self.hot = np.zeros(self.sensor[::-1], bool)
-        for trip in trips:
-            recording = trip.recording
-            if recording.sensor != self.sensor:
-                raise SpikeplaceError(
-                    f"{recording.path}: its sensor is {recording.sensor}, where {trips[0].recording.path}"
-                    f" has {self.sensor}; a map takes trips of one camera"
-                )
+        for trip in () if binning.pictures else trips:
+            self.hot |= (trip.survey or Survey(trip.recording)).findings.hot
 
-        self._kept: list[np.ndarray] = []
         self.spans_s: list[tuple[tuple[float, float], ...]] = []  # of each trip, and of its places
-        self._sums: list[np.ndarray] = []
         parts = []
         for number, trip in enumerate(trips):
-            t, kept, xy, yaw = self._choose(trip, start_x)
-            start_x = float(xy[-1, 0])
-            self._kept.append(kept)
-            half_s = binning.period_s(trip.recording.frame_us) / 2
+            t, scene, sums = self._bin(trip.recording, images)
+            kept, xy, yaw = self._choose(trip, t, scene > 0, start_x)
+            start_x, half_s = float(xy[-1, 0]), binning.period_s(trip.recording.frame_us) / 2
             self.spans_s.append(((t[0] - half_s, t[-1] + half_s), (t[kept][0], t[kept][-1])))
-            parts.append((t[kept], xy, yaw, np.full(len(xy), number, np.int32)))
-        self.places = places_of(*map(np.concatenate, zip(*parts, strict=True)))
+            parts.append((kept[scene > 0], sums[kept], t[kept], xy, yaw, np.full(len(xy), number, np.int32)))
+        chosen, sums, *places = map(np.concatenate, zip(*parts, strict=True))
+        self.store.keep(chosen)
+        if images is not None:
+            images.keep(chosen)
+        self.usual_events = float(sums.mean())  # a sample's mean sum, which for pooled samples is events
+        self.places = places_of(*places)
         self.recognised = np.zeros(len(self), bool)  # each place's trip, on the map that it joins
 
     def __len__(self) -> int:
         return len(self.places.t)
 
     def __iter__(self) -> Iterator[Sample]:
-        binner = Binner(self.binning, self.sensor, self.hot, pooling(self.sensor))
-        for trip, kept in zip(self.trips, self._kept, strict=True):
-            for keep, window in zip(kept, windows(trip.recording, self.binning.sample_us), strict=True):
-                if keep:
-                    yield binner(window)
-
-    @property
-    def usual_events(self) -> float:
-        """The mean sum of a sample, which for pooled samples is their events."""
-        return float(np.concatenate(self._sums)[np.concatenate(self._kept)].mean())
+        return map(self.store.sample, range(len(self)))
 
     def floor_plan(self) -> np.ndarray:
         """The positions, with each further room moved beside the last: rooms have their own coordinates."""
@@ -121,22 +113,21 @@ class TripSamples:
             corner = np.array([xy[inside, 0].max(), xy[inside, 1].min()])
         return xy
 
-    def _scan(self, recording: Recording) -> np.ndarray:
-        """Note its hot pixels, and give each sample's `t`, `has_signal`, `restarted` and sum."""
-        binner, counter, rows = Binner(self.binning, self.sensor), PixelCounter(self.sensor), []
-        for window in windows(recording, self.binning.sample_us):
-            counter.add(window)
-            sample = binner(window)
-            rows.append((sample.t, sample.has_signal, sample.restarted, sample.entries["value"].sum()))
-        if not self.binning.pictures:
-            self.hot |= counter.hot()
-        return np.array(rows).reshape(-1, 4).T
+    def _bin(self, recording: Recording, images: EdgeImages | None) -> np.ndarray:
+        """Store the samples that show a scene, and give every sample's `t`, `has_signal` and sum."""
+        binner = Binner(self.binning, self.sensor, self.hot, 0 if images is None else pooling(self.sensor))
+        rows = []
+        for sample in map(binner, windows(recording, self.binning.sample_us)):
+            rows.append((sample.t, sample.has_signal, sample.entries["value"].sum()))
+            if sample.has_signal:
+                self.store.add(sample)
+                if images is not None:
+                    images.add(sample)
+        return np.array(rows).reshape(-1, 3).T
 
-    def _choose(self, trip: Trip, start_x: float) -> tuple[np.ndarray, ...]:
+    def _choose(self, trip: Trip, t: np.ndarray, kept: np.ndarray, start_x: float) -> tuple[np.ndarray, ...]:
+        """Of the samples that are `kept` so far: those that become places, with their positions and yaws."""
         recording, poses = trip.recording, trip.poses
-        t, signal, restarted, sums = self._scan(recording)
-        self._sums.append(sums)
-        kept = signal > 0
         if kept.sum() < MIN_SAMPLES:
             raise SpikeplaceError(
                 f"{recording.path}: only {kept.sum()} of its {len(t)} samples show a scene, and a trip needs"
@@ -145,10 +136,10 @@ class TripSamples:
         if poses is None:
             period_s = self.binning.period_s(recording.frame_us)
             x = start_x + period_s * (np.flatnonzero(kept) + 0.5)
-            return t, kept, np.stack([x, np.zeros_like(x)], axis=1), np.zeros_like(x)
-        if (np.diff(t) <= 0).any():
+            return kept, np.stack([x, np.zeros_like(x)], axis=1), np.zeros_like(x)
+        if (back := np.diff(t) <= 0).any():
             raise SpikeplaceError(
-                f"{recording.path}: its clock restarts at {t[np.argmax(restarted[1:])]:.1f} s, so the poses"
+                f"{recording.path}: its clock restarts at {t[back.argmax()]:.1f} s, so the poses"
                 " cannot be matched to it; split the recording there"
             )
         covered = poses.covers(t[kept])
@@ -161,7 +152,7 @@ class TripSamples:
             )
         if covered.mean() < 0.9:
             log.warning("%s: %d samples have no pose, and are left out", recording.path, (~covered).sum())
-        return t, kept, poses.xy_at(t[kept]), poses.yaw_at(t[kept])
+        return kept, poses.xy_at(t[kept]), poses.yaw_at(t[kept])
 
 
 def places_of(t: np.ndarray, xy: np.ndarray, yaw: np.ndarray, trip: np.ndarray) -> Places:

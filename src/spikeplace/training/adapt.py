@@ -13,6 +13,7 @@ from torch.nn.functional import pad
 from spikeplace.core.cells import Cells
 from spikeplace.core.settings import USUAL_EVENTS, Preset
 from spikeplace.mapping.pretrained import pretrained_weights
+from spikeplace.mapping.store import SampleStore
 from spikeplace.mapping.trips import TripSamples
 from spikeplace.model.speck import SpeckModule
 from spikeplace.model.vae import Vae
@@ -21,7 +22,6 @@ from spikeplace.training.losses import Targets, position_codes
 from spikeplace.training.matching import MatchingObjective, new_vae
 from spikeplace.training.noise import noisy_counts
 from spikeplace.training.pairs import Pairs
-from spikeplace.training.store import SampleStore
 
 log = logging.getLogger(__name__)
 

@@ -9,11 +9,11 @@ from torch import Tensor, nn
 from spikeplace.core.cells import Cells
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.settings import Preset
+from spikeplace.mapping.store import SampleStore
 from spikeplace.model.vae import Vae
 from spikeplace.training.loop import batches_per_epoch, optimise, training_device
 from spikeplace.training.losses import position_codes
 from spikeplace.training.objective import OBJECTIVES
-from spikeplace.training.store import SampleStore
 
 
 def fit(

@@ -11,12 +11,12 @@ from llvmlite.binding import get_host_cpu_features
 from torch import Tensor, nn
 
 from spikeplace.core.settings import Schedule
+from spikeplace.mapping.store import SampleStore
 from spikeplace.model.encoder import FilteredModule, Samples
 from spikeplace.model.vae import Vae
 from spikeplace.runtime.kernels.sparse import dense
 from spikeplace.training.augment import Augmenter, move_entries
 from spikeplace.training.losses import Targets, guided_losses
-from spikeplace.training.store import SampleStore
 
 STARTING_SAMPLES = 24
 FIRST_ACTIVITY = 0.4  # the first layer's spikes are penalised less, since places are matched by them

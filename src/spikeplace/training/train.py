@@ -21,7 +21,6 @@ from spikeplace.mapping.inputs import Options, PosesLike, RecordingLike, fitted_
 from spikeplace.mapping.layout import lay_out
 from spikeplace.mapping.site import Site
 from spikeplace.mapping.trips import TripSamples
-from spikeplace.training.store import SampleStore
 
 log = logging.getLogger(__name__)
 
@@ -75,8 +74,7 @@ def train_on(
         fit = partial(load(trainer), samples=samples) if method_of(preset) == SPECK else load(trainer)
         if checkpoint:
             check_output(Path(checkpoint), outputs.CHECKPOINT)
-        with SampleStore(samples) as store:
-            xy = samples.floor_plan()
-            key = hashlib.sha256(f"{preset}{cells}{seed}{store.digest}".encode() + xy.tobytes()).hexdigest()
-            weights = fit(preset, store, xy, cells, seed, (Path(checkpoint), key) if checkpoint else None)
+        store, xy = samples.store, samples.floor_plan()
+        key = hashlib.sha256(f"{preset}{cells}{seed}{store.digest}".encode() + xy.tobytes()).hexdigest()
+        weights = fit(preset, store, xy, cells, seed, (Path(checkpoint), key) if checkpoint else None)
     return Site.load(new_map(preset, weights, cells, samples))

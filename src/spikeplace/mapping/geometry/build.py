@@ -1,16 +1,14 @@
 """The geometry of a map, from its trips' edge images and an adjusted bundle."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from spikeplace.core.geometry import Fit, Geometry
-from spikeplace.core.samples import Sample
 from spikeplace.mapping.geometry import keyframes
 from spikeplace.mapping.geometry.camera import Rig
 from spikeplace.mapping.geometry.check import fit_on
+from spikeplace.mapping.geometry.images import EdgeImages
 from spikeplace.mapping.geometry.priors import CLOCK, body_under, faults_of
-from spikeplace.runtime.geometry.edges import Panorama, edge_image, noise_level
+from spikeplace.runtime.geometry.edges import Panorama
 from spikeplace.runtime.geometry.uncertainty import TIMING_S
 from spikeplace.runtime.geometry.view import Viewer
 
@@ -18,33 +16,13 @@ MIN_FOV_DEG = 40
 MAX_FRAME_RAD = np.radians(2.5)  # a larger doubt about the way that the body faces shows wrong poses
 MAX_LAG_S = 0.012
 LASTING_SAMPLES = 4  # over which the errors of given headings are taken to be alike
-DRAFT_WITNESSES = 6
-LEVELS = 32  # of an edge image in 8 bits, to each unit
+PROBES, DRAFT_PROBES, DRAFT_WITNESSES = 200, 100, 6
 DISAGREES = "no camera that is fixed to the robot explains how the scene moves"
 TOO_FEW = "too few corners could be followed from sample to sample"
 
 
 class NoGeometryError(Exception):
     """Why a map can only recognise places."""
-
-
-class EdgeImages(Sequence[np.ndarray]):
-    """Those of the mapped samples, kept in 8 bits."""
-
-    def __init__(self) -> None:
-        self._images: list[np.ndarray] = []
-        self.noise: list[float] = []  # of each pixel of an image
-
-    def add(self, sample: Sample) -> None:
-        if sample.counts is not None:
-            self._images.append(np.rint(LEVELS * edge_image(sample.counts)).clip(-127, 127).astype(np.int8))
-            self.noise.append(noise_level(sample))
-
-    def __len__(self) -> int:
-        return len(self._images)
-
-    def __getitem__(self, index: int) -> np.ndarray:  # type: ignore[override]
-        return self._images[index] * np.float32(1 / LEVELS)
 
 
 def build_geometry(
@@ -76,7 +54,7 @@ def build_geometry(
     )
     panorama = Panorama(rig.lens, mount, float(step), rig.pool)
     cameras = keyframes.levelled(bundle.cameras, mount)
-    witnesses = DRAFT_WITNESSES if draft else keyframes.WITNESSES
+    witnesses, probes = (DRAFT_WITNESSES, DRAFT_PROBES) if draft else (keyframes.WITNESSES, PROBES)
     chosen = keyframes.select(
         tracks, bundle, cameras, images, room, panorama, spacing_m, travel - mount.yaw, witnesses
     )
@@ -86,7 +64,7 @@ def build_geometry(
         rig.lens, mount, float(step), spacing_m, chosen, Fit(1.0, 0.0, 1.0, 1.0, speed_m_s, travel)
     )
     rooms = room[np.searchsorted(tracks.samples, chosen.place)]
-    fit = fit_on(Viewer(geometry, rooms, panorama, mount), images, tracks.samples, cameras, room)
+    fit = fit_on(Viewer(geometry, rooms, panorama, mount), images, tracks.samples, cameras, room, probes)
     if fit is None:
         raise NoGeometryError("its own trips could not be measured against their landmarks")
     # So small an offset between the clocks is the pixels' own delay, which the next trip will have too.

@@ -7,7 +7,8 @@ import numpy as np
 
 from spikeplace.core.events import Sensor
 from spikeplace.core.lens import Lens, Mount
-from spikeplace.mapping.geometry.bundle import LENS, Bundle, adjust, triangulate
+from spikeplace.mapping.geometry.bundle import Bundle, adjust
+from spikeplace.mapping.geometry.points import LENS, triangulate
 from spikeplace.mapping.geometry.priors import (
     ATTITUDE,
     FAULT_DOUBTS,
@@ -92,8 +93,7 @@ def calibrate(
         prior.noise = prior.least = GUESSED * prior.noise
         widths += [0.5] * 4
 
-    few = tracks.take(np.arange(len(tracks.first)) % (len(tracks.pixels) // CALIBRATED_SIGHTINGS + 1) == 0)
-    few = few if moving_s is None else tracks.take(np.arange(len(tracks.first)) % SPARSEST == 0)
+    few = tracks.every(len(tracks.pixels) // CALIBRATED_SIGHTINGS + 1 if moving_s is None else SPARSEST)
     bundle = adjust(few, camera_over(body, guess), guess, prior, widths)
     bundle = adjust(tracks, bundle.cameras, bundle.shared, prior, [0.5, 0.5])
     return Rig(tracks, bundle, sensor, pool, lens, doubt, prior.noise)
@@ -127,7 +127,7 @@ def _first_guess(
     tracks: Tracks, body: np.ndarray, guess: np.ndarray, focals: np.ndarray | list[float]
 ) -> np.ndarray:
     """Try focal lengths and ways of facing, as the adjustment only improves what is roughly right."""
-    few = tracks.take(np.arange(len(tracks.first)) % (len(tracks.first) // PROBED_TRACKS + 1) == 0)
+    few = tracks.every(len(tracks.first) // PROBED_TRACKS + 1)
 
     def best(
         focals: np.ndarray | list[float], yaws: np.ndarray, pitches: np.ndarray, rolls: tuple[float, ...]

@@ -8,7 +8,7 @@ from spikeplace.core.geometry import Fit
 from spikeplace.runtime.geometry.measure import SECTORS
 from spikeplace.runtime.geometry.view import KEYFRAMES, Viewer
 
-PROBES, MIRRORED_PROBES = 200, 50
+MIRRORED = 4  # one probe in so many is mirrored too
 ELLIPSE_90 = 4.6  # the squared Mahalanobis distance that holds 90%, in two dimensions
 MIN_CONTRAST = 1.8  # of a true pose's support over chance's
 MAX_ERROR = 0.2  # spacings
@@ -20,16 +20,21 @@ CLEAR = 0.33  # the usual support below which those errors grow
 
 
 def fit_on(
-    viewer: Viewer, images: Sequence[np.ndarray], samples: np.ndarray, cameras: np.ndarray, room: np.ndarray
+    viewer: Viewer,
+    images: Sequence[np.ndarray],
+    samples: np.ndarray,
+    cameras: np.ndarray,
+    room: np.ndarray,
+    probes: int,
 ) -> Fit | None:
     """From each view's sample, level camera and room. None if the landmarks do not find those cameras.
 
-    A view is measured without the keyframe that is nearest to it, which shares most of its tracks.
-    Its mirror image is a scene of the same kind that is not on the map.
+    So many `probes` of the views are measured, each without the keyframe that is nearest to it, which shares
+    most of its tracks. A view's mirror image is a scene of the same kind that is not on the map.
     """
     geometry, rows, chance = viewer.geometry, [], []
     width_rad = np.radians(geometry.lens.fov_deg)
-    for number, view in enumerate(np.unique(np.linspace(0, len(cameras) - 1, PROBES, dtype=int))):
+    for number, view in enumerate(np.unique(np.linspace(0, len(cameras) - 1, probes, dtype=int))):
         edges, camera = images[samples[view]], cameras[view]
         near = viewer.nearest(room[view], camera, KEYFRAMES + 1)
         if len(near) < 2:
@@ -38,7 +43,7 @@ def fit_on(
         error, spread = found.camera[:2] - camera[:2], np.linalg.inv(found.information)
         distance2 = error @ np.linalg.inv(spread[:2, :2]) @ error
         rows.append((found.support, np.hypot(*error), distance2, found.misfit, found.breadth(width_rad)))
-        if number % (PROBES // MIRRORED_PROBES) == 0:
+        if number % MIRRORED == 0:
             mirrored = viewer.panorama(np.ascontiguousarray(edges[:, ::-1]))
             others = (near[0] + np.arange(1, 4) * len(viewer.rooms) // 4) % len(viewer.rooms)
             chance.append(viewer.search(mirrored, others.tolist())[1].support)

@@ -14,7 +14,7 @@ from spikeplace.mapping.geometry.bundle import Bundle
 from spikeplace.mapping.geometry.ranges import sharpened
 from spikeplace.mapping.geometry.tracks import MAX_VIEWS, Tracks
 from spikeplace.runtime.geometry.edges import Panorama
-from spikeplace.runtime.geometry.patches import Canvas, are_seen, cut
+from spikeplace.runtime.geometry.patches import Canvas, cut, is_seen, kernel
 from spikeplace.runtime.geometry.projection import Grid, Landmarks, project, rotation
 
 LANDMARKS = 110  # of a keyframe
@@ -122,18 +122,30 @@ def _landmarks(
     origins = bundle.cameras[first[order], :2].copy()
     # A patch is cut around a whole pixel, so the landmark is moved there, at the range of its track.
     pixels = np.rint(project(Landmarks(rays, origins, np.empty((0, 0), np.int8)), camera, grid)[0])
-    kept = np.flatnonzero(are_seen(image, pixels))
-    crowded = np.abs(pixels[kept, None] - pixels[kept]).max(axis=2, initial=0) < PATCH // 2
-    kept = kept[~np.tril(crowded, -1).any(axis=1)]
+    kept, patches = _spots(image, pixels)
     baselines = np.pad(origins[kept] - camera[:2], [(0, 0), (0, 1)])
     scale = np.linalg.norm(rays[kept, :3] + rays[kept, 3:4] * baselines, axis=1, keepdims=True)
     column, row = pixels[kept].T
     towards = (
         _direction((grid.column - column) * grid.step, (grid.row - row) * grid.step) @ rotation(*camera[2:]).T
     )
-    patches = np.array([cut(image, int(x), int(y)) for x, y in pixels[kept]], np.int8)
     rays = np.column_stack([towards, rays[kept, 3:] / scale]).astype(np.float32)
     return Landmarks(rays, np.tile(camera[:2], (len(kept), 1)), patches)
+
+
+@kernel
+def _spots(image: Canvas, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which of these whole pixels are seen and have no earlier one close by, and their patches."""
+    taken, near = np.zeros(image.edges.shape, np.bool_), PATCH // 2 - 1
+    kept, patches, count = np.empty(len(pixels), np.int64), np.empty((len(pixels), PATCH**2), np.int8), 0
+    for i in range(len(pixels)):
+        x, y = int(pixels[i, 0]), int(pixels[i, 1])
+        if is_seen(image, x, y):
+            if not taken[y, x]:
+                kept[count], patches[count] = i, cut(image, x, y)
+                count += 1
+            taken[max(y - near, 0) : y + near + 1, max(x - near, 0) : x + near + 1] = True
+    return kept[:count], patches[:count]
 
 
 def _direction(azimuth: np.ndarray, elevation: np.ndarray) -> np.ndarray:

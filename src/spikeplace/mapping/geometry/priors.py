@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from spikeplace.core.poses import wrapped
-from spikeplace.mapping.geometry.bundle import LENS
+from spikeplace.mapping.geometry.points import LENS
 from spikeplace.mapping.geometry.steps import Term, between, jacobian, step_terms
 from spikeplace.runtime.geometry.projection import CAMERA
 

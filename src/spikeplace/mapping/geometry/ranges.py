@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from spikeplace.runtime.geometry.patches import Canvas, are_seen, matches_near, search
+from spikeplace.runtime.geometry.patches import Canvas, are_seen, kernel, matches_near, search
 from spikeplace.runtime.geometry.projection import CAMERA, Grid, Landmarks, project
 
 NOISE = 0.5  # pixels, for a match of unit information
@@ -25,17 +25,28 @@ def sharpened(
     agreed, shown = np.zeros(len(rays)), np.ones(len(rays))
     for camera, image in views:
         pixels, slopes = project(landmarks._replace(rays=rays), camera, grid)
-        x, y, score, xx, xy, yy = matches_near(*search(image, landmarks.patches, pixels), pixels, 2).T
-        (ex, ey), (dx, dy) = (x - pixels[:, 0], y - pixels[:, 1]), slopes[:, :, CAMERA].T
+        matches = matches_near(*search(image, landmarks.patches, pixels), pixels, 2)
         seen = are_seen(image, pixels)
-        weight = (seen & (score > MIN_SCORE)) / NOISE**2
-        pull = weight * (dx * (xx * ex + xy * ey) + dy * (xy * ex + yy * ey))
-        stiffness = weight * (xx * dx * dx + 2 * xy * dx * dy + yy * dy * dy)
-        error2 = weight * (xx * ex * ex + 2 * xy * ex * ey + yy * ey * ey)
-        inlier = 1 / (1 + np.maximum(error2 - pull**2 / (stiffness + 1 / variance), 0)) ** 2
-        variance = 1 / (1 / variance + inlier * stiffness)
-        rays[:, 3] += variance * inlier * pull
-        agreed += (weight > 0) * inlier * score**2
+        _update(rays, variance, agreed, pixels, slopes, matches, seen)
         shown += seen
     rays[:, 3], rays[:, 4] = rays[:, 3].clip(min=0), np.sqrt(variance)
     return rays, agreed / shown
+
+
+@kernel
+def _update(
+    rays: np.ndarray, variance: np.ndarray, agreed: np.ndarray,
+    pixels: np.ndarray, slopes: np.ndarray, matches: np.ndarray, seen: np.ndarray,
+) -> None:  # fmt: skip
+    """Change the first three by one view's matches. A match far from the line of ranges counts for little."""
+    for i in range(len(rays)):
+        x, y, score, xx, xy, yy = matches[i]
+        if seen[i] and score > MIN_SCORE:
+            ex, ey, dx, dy = x - pixels[i, 0], y - pixels[i, 1], slopes[i, 0, CAMERA], slopes[i, 1, CAMERA]
+            pull = (dx * (xx * ex + xy * ey) + dy * (xy * ex + yy * ey)) / NOISE**2
+            stiffness = (xx * dx * dx + 2 * xy * dx * dy + yy * dy * dy) / NOISE**2
+            error2 = (xx * ex * ex + 2 * xy * ex * ey + yy * ey * ey) / NOISE**2
+            inlier = 1 / (1 + max(error2 - pull**2 / (stiffness + 1 / variance[i]), 0)) ** 2
+            variance[i] = 1 / (1 / variance[i] + inlier * stiffness)
+            rays[i, 3] += variance[i] * inlier * pull
+            agreed[i] += inlier * score**2

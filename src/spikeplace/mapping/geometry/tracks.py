@@ -52,6 +52,9 @@ class Tracks(NamedTuple):
         kept, starts = chosen[self.track], np.r_[0, np.cumsum(np.diff(self.starts)[chosen])]
         return Tracks(self.samples, self.first[chosen], starts, self.pixels[kept], self.information[kept])
 
+    def every(self, nth: int) -> "Tracks":
+        return self.take(np.arange(len(self.first)) % nth == 0)
+
 
 def follow(images: Sequence[np.ndarray], stretch: np.ndarray) -> Tracks:
     """Through the edge images of samples, and never from one stretch into the next."""
@@ -67,14 +70,14 @@ def follow(images: Sequence[np.ndarray], stretch: np.ndarray) -> Tracks:
         alive = (matches[:, 2] > MIN_SCORE) & (age < MAX_VIEWS) & (stretch[sample] == stretch[sample - 1])
         flow = matches[:, :2] - at
         ids, age, flow, at_view, patches, matches = (
-            a[alive] for a in (ids, age, flow, at_view, patches, matches)
+            a.compress(alive, axis=0) for a in (ids, age, flow, at_view, patches, matches)
         )
         at = matches[:, :2]
         if len(at) and np.median(np.hypot(*(at - at_view).T)) < VIEW_PIXELS and len(at) > alive.size / 2:
             continue
         corners, new_patches, new_flow = _spawn(image, _corner_strength(edges), at, flow)
-        ids, begun = np.r_[ids, begun + np.arange(len(corners))], begun + len(corners)
-        age, patches = np.r_[age + 1, np.ones(len(corners), np.int64)], np.concatenate([patches, new_patches])
+        ids, begun = np.append(ids, begun + np.arange(len(corners))), begun + len(corners)
+        age, patches = np.append(age + 1, np.ones(len(corners), np.int64)), np.vstack([patches, new_patches])
         at_view = at = np.concatenate([at, corners])
         flow = np.concatenate([flow, new_flow])
         information = np.concatenate([matches[:, 3:], np.zeros((len(corners), 3))])
@@ -91,9 +94,35 @@ def follow(images: Sequence[np.ndarray], stretch: np.ndarray) -> Tracks:
 
 def _corner_strength(edges: np.ndarray) -> np.ndarray:
     """The weaker direction's squared gradient, and some of the sideways one, which tells most of a pose."""
-    down, across = np.gradient(edges)
-    xx, xy, yy = blur(np.array([across * across, across * down, down * down]), HALF / 2)
-    return (xx + yy) / 2 - np.sqrt((xx - yy) ** 2 / 4 + xy * xy) + 0.1 * xx
+    return _strength(blur(_gradient_products(edges), HALF / 2))
+
+
+@kernel
+def _gradient_products(edges: np.ndarray) -> np.ndarray:
+    """xx, xy and yy [3, height, width], of the gradient that `np.gradient` gives."""
+    height, width = edges.shape
+    products, across = np.empty((3, height, width), np.float32), np.empty(width, np.float32)
+    for y in range(height):
+        row, above, below = edges[y], edges[max(y - 1, 0)], edges[min(y + 1, height - 1)]
+        right, inner, share = row[2:], across[1:], np.float32(0.5 if 0 < y < height - 1 else 1)
+        for x in range(len(right)):
+            inner[x] = (right[x] - row[x]) * np.float32(0.5)
+        across[0], across[-1] = row[1] - row[0], row[-1] - row[-2]
+        xx, xy, yy = products[0, y], products[1, y], products[2, y]
+        for x in range(width):
+            down = (below[x] - above[x]) * share
+            xx[x], xy[x], yy[x] = across[x] * across[x], across[x] * down, down * down
+    return products
+
+
+@kernel
+def _strength(products: np.ndarray) -> np.ndarray:
+    strength, half = np.empty(products.shape[1:], np.float32), np.float32(0.5)
+    flat, xx, xy, yy = strength.ravel(), products[0].ravel(), products[1].ravel(), products[2].ravel()
+    for i in range(len(flat)):
+        spread = np.sqrt(((xx[i] - yy[i]) * half) ** 2 + xy[i] * xy[i])
+        flat[i] = (xx[i] + yy[i]) * half - spread + np.float32(0.1) * xx[i]
+    return strength
 
 
 def _advance(image: Canvas, patches: np.ndarray, expected: np.ndarray) -> np.ndarray:

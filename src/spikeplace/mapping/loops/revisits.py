@@ -12,7 +12,7 @@ import numpy as np
 
 from spikeplace.core.geometry import Geometry
 from spikeplace.core.poses import wrapped
-from spikeplace.mapping.geometry.build import EdgeImages
+from spikeplace.mapping.geometry.images import EdgeImages
 from spikeplace.mapping.geometry.steps import after, between, length
 from spikeplace.runtime.geometry.edges import Panorama
 from spikeplace.runtime.geometry.measure import Measurement

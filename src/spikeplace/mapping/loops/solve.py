@@ -52,7 +52,7 @@ def by_odometry(views: Views, mapped_rooms: set[str]) -> Solved:
             own = views.trip == number
             gained = np.unwrap(trip.poses.yaw_at(views.t[own]) - graph.cameras[own, 2])
             log.info(
-                "%s: its heading drifts by %.1f degrees in all; %d revisits were found",
+                "%s: its heading drifts by %.1f degrees in all; revisits found: %d",
                 trip.poses.source,
                 np.degrees(gained[-1] - gained[0]),
                 sum(views.trip[revisit.later[0]] == number for revisit in graph.revisits),

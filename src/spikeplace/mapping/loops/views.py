@@ -8,8 +8,9 @@ from spikeplace.core.presets import COUNTS
 from spikeplace.core.site import Index, SiteData
 from spikeplace.mapping.build import UNCALIBRATED
 from spikeplace.mapping.geometry import keyframes
-from spikeplace.mapping.geometry.build import TOO_FEW, EdgeImages, NoGeometryError, build_geometry
+from spikeplace.mapping.geometry.build import TOO_FEW, NoGeometryError, build_geometry
 from spikeplace.mapping.geometry.camera import Rig, calibrate
+from spikeplace.mapping.geometry.images import EdgeImages
 from spikeplace.mapping.geometry.priors import PoseTable, fixed
 from spikeplace.mapping.geometry.steps import length
 from spikeplace.mapping.geometry.tracks import follow
@@ -28,12 +29,9 @@ FEW_CORNERS = 20  # followed into a view
 class Views:
     """Of samples that begin a map, or that join `site`. `t`, `trip` and `room` are each view's."""
 
-    def __init__(self, samples: TripSamples, site: SiteData | None) -> None:
+    def __init__(self, samples: TripSamples, images: EdgeImages, site: SiteData | None) -> None:
         self.samples, self._site, self.like = samples, site, site.geometry if site else None
-        self._images, self._counts, places = EdgeImages(), [], samples.places
-        for sample in samples:
-            self._images.add(sample)
-            self._counts.append(encode_counts(sample))
+        self._images, places = images, samples.places
         # Without poses a stop ends a stretch, though the camera goes on from where it was.
         self._tracks = tracks = follow(
             self._images, places.stretch if samples.trips[0].poses else places.trip
@@ -97,10 +95,8 @@ class Views:
         draft = build_geometry(rig, self._images, self.t, leg, self.like, draft=True)
         place, site = draft.keyframes.place, self._site
         view = np.searchsorted(self.sample, place)
-        passes, counts = (
-            Passes(draft, view, self.trip[view], self.room[view]),
-            [self._counts[p] for p in place],
-        )
+        passes = Passes(draft, view, self.trip[view], self.room[view])
+        counts = [encode_counts(self.samples.store.sample(number)) for number in place]
         codebook = site.counts_index.codebook if site else fit_codebook(COUNTS.coder, counts, 0)
         codes = list(stored(codebook, counts))
         if site and self.like:
@@ -116,9 +112,8 @@ class Views:
         index, coder = Index._make([codebook, *codes, UNCALIBRATED]), make_coder(codebook)
 
         def likeness(keyframe: int, others: np.ndarray) -> np.ndarray:
-            return coder.code(self._counts[passes.geometry.keyframes.place[keyframe]]).similarities(
-                index, others
-            )
+            own = counts[keyframe - len(index.codes)]  # the old map's keyframes come first
+            return coder.code(own).similarities(index, others)
 
         panorama = Panorama(rig.lens, rig.mount, draft.step, rig.pool)
         return list(Finder(passes, panorama, self._images, likeness).revisits())

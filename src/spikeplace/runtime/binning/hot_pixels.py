@@ -58,8 +58,8 @@ class PixelCounter:
         else:
             add_counts(window.data, self.counts)
 
-    def hot(self) -> np.ndarray:
-        """A mask [height, width] of those that stand out and fire at least once a window."""
+    def hot(self, windows: int = 1) -> np.ndarray:
+        """A mask [height, width] of those that stand out and fire at least once in so many windows."""
         kept = self.counts.copy()
-        clear_hot(kept, max(self._windows, MIN_EVENTS))
+        clear_hot(kept, max(self._windows // windows, MIN_EVENTS))
         return (kept == 0) & (self.counts > 0)

@@ -16,6 +16,7 @@ AXES, GRID_AXES = 224, 240
 LATENT_SHARE = 0.15  # of a similarity, beside an edge image
 FITTED_SAMPLES, FITTED_GRIDS, MIX_SAMPLES = 2000, 1000, 100
 MIRROR_WEIGHT = 0.5
+BATCH = 256  # samples whose codes are made at once
 STEADY_LAG, LEAST_STEADY = 3, 0.2  # in samples; relative to the steadiest row
 
 
@@ -130,6 +131,11 @@ class GridCoder(NamedTuple):
         grid = (encoding.features - self.centre) * self.row_weights
         return Code(project_shifts(grid, self.basis, self.basis_scales), 1.0)
 
+    def unshifted(self, encodings: Sequence[Encoding]) -> np.ndarray:
+        """The middle column of each one's `code`, but for its length. One product is many times quicker."""
+        grids = (np.array([e.features for e in encodings]) - self.centre) * self.row_weights
+        return by_columns(grids) @ self.basis.T.astype(np.float32) * self.basis_scales
+
     @staticmethod
     def _weigh_rows(encodings: Sequence[Encoding], centre: np.ndarray) -> np.ndarray:
         return np.ones(len(centre), np.float32)
@@ -167,14 +173,18 @@ def make_coder(codebook: Codebook) -> Coder:
 
 def stored(codebook: Codebook, encodings: Sequence[Encoding]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The codes, scales and lengths of an index."""
-    coder, codes, scales, lengths = make_coder(codebook), [], [], []
-    for encoding in encodings:
-        columns, length = coder.code(encoding)
-        code, scale = quantise(unit(columns[None, :, columns.shape[1] // 2]))
-        codes.append(code)
-        scales.append(scale)
-        lengths.append(length)
-    return np.concatenate(codes), np.concatenate(scales), np.array(lengths, np.float32)
+    coder, parts = make_coder(codebook), []
+    for start in range(0, len(encodings), BATCH):
+        batch = encodings[start : start + BATCH]
+        if isinstance(coder, GridCoder):
+            vectors, lengths = coder.unshifted(batch), np.ones(len(batch))
+        else:
+            codes = [coder.code(encoding) for encoding in batch]
+            vectors = np.array([code.columns[:, code.columns.shape[1] // 2] for code in codes])
+            lengths = np.array([code.length for code in codes])
+        parts.append((*quantise(unit(vectors)), lengths.astype(np.float32)))
+    rows, scales, lengths = map(np.concatenate, zip(*parts, strict=True))
+    return rows, scales, lengths
 
 
 def _thinned(encodings: Sequence[Encoding], most: int = FITTED_SAMPLES) -> Sequence[Encoding]:

@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 from numba import njit
 
+from spikeplace.runtime.kernels.dots import unit
 from spikeplace.runtime.kernels.lanes import LANES, fma, load, store, zeros
 from spikeplace.runtime.places.edge_images import STRAIGHT
 
@@ -23,10 +24,18 @@ def principal_axes(vectors: np.ndarray, count: int) -> np.ndarray:
 
     Subspace iteration from a random start, which is many times faster than a whole decomposition.
     """
-    mixes = np.random.default_rng(0).standard_normal((len(vectors), count + SPARE_AXES), np.float32)
+    mixes = np.random.default_rng(0).standard_normal((len(vectors), count + SPARE_AXES), np.float32).T
     for _ in range(2):
-        mixes = np.linalg.qr(vectors @ (vectors.T @ mixes))[0]
-    return np.linalg.svd(mixes.T @ vectors, full_matrices=False)[2][:count]
+        mixes = _orthonormal(mixes @ vectors @ vectors.T)
+    return _orthonormal(mixes @ vectors)[:count]
+
+
+def _orthonormal(rows: np.ndarray) -> np.ndarray:
+    """Their right singular vectors, strongest first, without those that hold only rounding errors."""
+    exact = rows.astype(float)
+    energies, mixes = np.linalg.eigh(exact @ exact.T)
+    count = max(np.count_nonzero(energies > 1e-11 * energies[-1]), 1)
+    return unit((mixes[:, ::-1][:, :count].T @ exact).astype(np.float32))
 
 
 def steadiness(earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
