@@ -1,13 +1,13 @@
 """Reading speed beside each format's library, the windower's speed, and the peak memory of `localize`.
 
-The events are random, and are written by the tests' own writers. Times are the best of five.
+The events are random, and are written by the tests' own writers. Ours and the library take turns, by
+CPU time, and both open the file. Each figure is the median of the rounds, with the least and the most.
 """
 
 import runpy
 import tempfile
-import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -22,7 +22,7 @@ from numpy.lib import format as npy
 from rosbags.highlevel import AnyReader
 
 from benchmarks import inputs
-from benchmarks.measure import command, heading, row, seconds, targets
+from benchmarks.measure import Spread, command, heading, in_turn, row, targets
 from spikeplace.core.events import EVENT, Sensor
 from spikeplace.core.settings import SAMPLE_US
 from spikeplace.io.events import prophesee
@@ -31,6 +31,10 @@ from spikeplace.io.streams import Hints
 from spikeplace.runtime.binning.windows import Windower
 
 DAVIS = Sensor(346, 260)
+EVENTS = 5_000_000
+BAG_EVENTS = 200_000  # rosbags writes and reads each as an object
+LOCALIZED_EVENTS = (10**7, 10**8)
+ROUNDS = 7
 
 
 def random_events(count: int, start_us: int = 0) -> np.ndarray:
@@ -43,8 +47,10 @@ def random_events(count: int, start_us: int = 0) -> np.ndarray:
     return events
 
 
-def drain_s(work: Callable[[], Iterable]) -> float:
-    return seconds(lambda: deque(work(), maxlen=0), 5)
+def rates(works: Mapping[str, Callable[[], Iterable]], events: int) -> dict[str, np.ndarray]:
+    """Million events a second in each round, of works that each give a stream."""
+    drained = {name: lambda work=work: deque(work(), maxlen=0) for name, work in works.items()}
+    return {name: events / 1e6 / times_s for name, times_s in in_turn(drained, ROUNDS).items()}
 
 
 def with_h5py(path: Path, *names: str) -> list[np.ndarray]:
@@ -83,11 +89,9 @@ LIBRARIES = {
 
 
 def compare(path: Path, library: str, theirs: Callable[[Path], Iterable]) -> None:
-    recording = read(path, default_sensor=DAVIS)
-    millions = sum(map(len, recording)) / 1e6
-    ours = millions / drain_s(recording.packets)
-    peer = millions / drain_s(partial(theirs, path))
-    row(path.name, ours, library, peer, f"{ours / peer:.0%}")
+    opened = partial(read, path, default_sensor=DAVIS)
+    ours, peer = rates({"ours": opened, library: partial(theirs, path)}, sum(map(len, opened()))).values()
+    row(path.name, Spread.of(ours), library, Spread.of(peer), Spread.of(ours / peer))
 
 
 def load_writers() -> dict[str, Callable]:
@@ -95,8 +99,8 @@ def load_writers() -> dict[str, Callable]:
 
 
 def evt3_speeds(folder: Path) -> None:
-    """Whole files beside both libraries, in turns and by CPU time. The real clip is repeated 20 times."""
-    load_writers()["evt3.raw"](folder / "random.raw", random_events(5_000_000))
+    """Whole files beside both libraries. The real clip is repeated 20 times."""
+    load_writers()["evt3.raw"](folder / "random.raw", random_events(EVENTS))
     if (real := inputs.DATA / "event-files" / "gen41-evt3.raw").exists():
         header, last_line, words = real.read_bytes().partition(b"% system_ID 48\n")
         (folder / real.name).write_bytes(header + last_line + words * 20)
@@ -104,33 +108,27 @@ def evt3_speeds(folder: Path) -> None:
     rows = []
     for path in sorted(folder.iterdir()):
         recording = read(path)
-        works = [
-            prophesee.open_events(path, Hints()).packets,
-            recording.packets,
-            partial(faery.evt.Decoder, path, recording.sensor, None),
-            lambda path=path: [evt3.decode_file(str(path))],
-            partial(evt3.decode_file_batches, str(path)),
-        ]
-        best_s = np.min([[cpu_s(work) for work in works] for _ in range(9)], axis=0)
-        ours, checked, by_faery, *by_evt3 = (sum(map(len, recording)) / 1e6 / best_s).tolist()
-        row(path.name, ours, checked, by_faery, max(by_evt3))
-        ratio = ours / max(by_faery, *by_evt3)
+        works = {
+            "decoder": prophesee.open_events(path, Hints()).packets,
+            "checked": recording.packets,
+            "faery": partial(faery.evt.Decoder, path, recording.sensor, None),
+            "evt3, whole": lambda path=path: [evt3.decode_file(str(path))],
+            "evt3, in batches": partial(evt3.decode_file_batches, str(path)),
+        }
+        ours, checked, by_faery, *ways = rates(works, sum(map(len, recording))).values()
+        by_evt3 = max(ways, key=np.median)
+        row(path.name, *map(Spread.of, (ours, checked, by_faery, by_evt3)))
+        ratio = Spread.of(ours / max(by_faery, by_evt3, key=np.median))
         rows.append((f"EVT3 decoder over the faster library, {path.name}", ratio, "at least", 2))
     targets(rows)
 
 
-def cpu_s(work: Callable[[], Iterable]) -> float:
-    start = time.process_time()
-    deque(work(), maxlen=0)
-    return time.process_time() - start
-
-
 def speeds(folder: Path) -> None:
-    writers, events = load_writers(), random_events(5_000_000)
-    heading("Readers", "File", "Mev/s", "Library", "Mev/s", "Ratio")
+    writers, events = load_writers(), random_events(EVENTS)
+    heading("Readers, million events a second", "File", "Ours", "Library", "Its own", "Ours over its")
     for name, peer in LIBRARIES.items():
-        if name.endswith(".bag"):  # slow to write
-            writers[name](folder / name, events[:500_000], size=10_000)
+        if name.endswith(".bag"):
+            writers[name](folder / name, events[:BAG_EVENTS], size=10_000)
         else:
             writers[name](folder / name, events)
         compare(folder / name, *peer)
@@ -138,14 +136,21 @@ def speeds(folder: Path) -> None:
     if (real := inputs.DATA / "event-files" / "ros1-evt3.bag").exists():
         compare(real, "rosbags", with_rosbags)
 
+
+def windower_speeds(_folder: Path) -> None:
+    events = random_events(EVENTS)
+
     def cut(size: int, count: int) -> Iterator:
         windower = Windower(SAMPLE_US, DAVIS)
         for begin in range(0, count, size):
             yield from windower.push(events[begin : begin + size])
 
-    for size in (1000, 65_536):
-        print(f"Windower, packets of {size}: {5 / drain_s(partial(cut, size, len(events))):.0f} Mev/s")
-    print(f"Windower, overhead: {drain_s(partial(cut, 1, 10_000)) * 100:.1f} us a packet")
+    heading("Cutting a stream into windows", "What", "Measured")
+    works = {f"Mev/s, in packets of {size:,}": partial(cut, size, EVENTS) for size in (1000, 65_536)}
+    for what, rate in rates(works, EVENTS).items():
+        row(what, Spread.of(rate))
+    (rate,) = rates({"alone": partial(cut, 1, 10_000)}, 10_000).values()
+    row("Microseconds for a packet of one event", Spread.of(1 / rate))
 
 
 def memory(folder: Path) -> None:
@@ -153,7 +158,7 @@ def memory(folder: Path) -> None:
     trip, site, path = inputs.trip("second").events, inputs.trained("compact"), folder / "long.npy"
     peaks = []
     length_us = max(int(events["t"].max()) for events in read(trip, sensor=DAVIS)) + 1
-    for count in (10**7, 10**8):
+    for count in LOCALIZED_EVENTS:
         with path.open("wb") as file:
             header = npy.header_data_from_array_1_0(np.empty(0, EVENT))
             npy.write_array_header_1_0(file, header | {"shape": (count,)})
@@ -164,12 +169,13 @@ def memory(folder: Path) -> None:
                     file.write(events[:left].data)
                     left -= len(events[:left])
                 start_us += length_us
-        peaks.append(command("localize", site, path, "-o", folder / "fixes.csv", repeats=2).peak_mb)
-    what = f"Growth of `localize`'s {peaks[0]:.0f} MB from 10M to 100M events, %"
+        repeats = 1 if peaks else 2  # the very first run may compile kernels, which takes memory
+        peaks.append(command("localize", site, path, "-o", folder / "fixes.csv", repeats=repeats).peak_mb)
+    what = f"Growth of `localize`'s {peaks[0]:.0f} MB from {LOCALIZED_EVENTS[0]:,} events to {count:,}, %"
     targets([(what, 100 * (peaks[1] / peaks[0] - 1), "at most", 20)])
 
 
 def main() -> None:
-    for part in (speeds, evt3_speeds, memory):
+    for part in (speeds, evt3_speeds, windower_speeds, memory):
         with tempfile.TemporaryDirectory() as scratch:
             part(Path(scratch))
