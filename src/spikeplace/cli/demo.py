@@ -6,7 +6,7 @@ from spikeplace.cli import options as o
 
 
 def demo(output: o.Folder = Path("demo")) -> None:
-    """Simulate two trips, learn one, localize the other, and let the robot drive. Under three minutes."""
+    """Show it all on simulated trips. It learns one, localizes another, and drives, in under 3 minutes."""
     from spikeplace.reports.demo import run_demo, summary
 
     print(summary(run_demo(output), output))

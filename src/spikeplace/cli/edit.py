@@ -49,4 +49,4 @@ def edit(
         edited.save(output)
     for place in edited.names:
         log.info("%s is at %.3f, %.3f%s", place.name, place.x, place.y, place.room and f" in {place.room}")
-    log.info("wrote %s: %d places of %d trips", output, len(edited.places.t), len(edited.trips))
+    log.info("wrote %s: %d places, trips: %d", output, len(edited.places.t), len(edited.trips))

@@ -15,21 +15,30 @@ def evaluate(
     recording: o.Rec,
     output: o.Folder,
     poses: Annotated[
-        Path | None, Option(help="The true poses. Without them, it reports losses and jumps.")
+        Path | None, Option(metavar="FILE", help="The true poses. Without them, it reports losses and jumps.")
     ] = None,
     compare: Annotated[
-        list[Path] | None, Option(metavar="MAP", help="Another map of the site, to stand beside it.")
+        list[Path] | None,
+        Option(metavar="MAP", help="Another map of the same route, to score in the same report."),
     ] = None,
     tolerance: Annotated[
-        float | None, Option(help="The largest error that is right; by default 0.5, or 3 mapped steps.")
+        float | None,
+        Option(
+            metavar="METRES",
+            help="The largest error that counts as right: 0.5, or more where places are far apart.",
+        ),
     ] = None,
-    room: Annotated[str | None, Option(help="Which of the map's rooms the poses are of.")] = None,
+    room: Annotated[
+        str | None, Option(metavar="NAME", help="Which of the map's rooms the poses are of.")
+    ] = None,
     matcher: o.Matcher = None,
     sequence: o.SequenceLength = None,
-    odometry: Annotated[Path | None, Option(help="A pose file of wheel odometry, in any frame.")] = None,
+    odometry: Annotated[
+        Path | None, Option(metavar="FILE", help="A pose file of wheel odometry, in any frame.")
+    ] = None,
     **reading: Any,
 ) -> None:
-    """Score a map on another trip, beside chance and `counts`. Writes report.html and metrics.json."""
+    """Score a map on another trip. The report also shows chance, and methods that need no training."""
     from spikeplace.reports import consistency
     from spikeplace.reports.scores import as_text, headline, limits
 

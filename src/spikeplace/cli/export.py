@@ -21,17 +21,25 @@ KINDS = {".nir": outputs.NIR, ".onnx": outputs.ONNX, ".map": outputs.MAP}
 def export(
     site: o.MapFile,
     output: Annotated[
-        Path | None, Option("-o", "--output", help="A .nir, a .onnx, or with --int8 a .map to evaluate.")
+        Path | None,
+        Option(
+            "-o",
+            "--output",
+            metavar="FILE",
+            help="A .nir, a .onnx, or with --int8 a .map with the rounded weights.",
+        ),
     ] = None,
     int8: Annotated[bool, Option("--int8", help="Round the weights to 8 bits.")] = False,
-    layers: Annotated[int | None, Option(help="End a NIR graph at the spikes of this layer.")] = None,
+    layers: Annotated[
+        int | None, Option(metavar="N", help="End a NIR graph at the spikes of this layer.")
+    ] = None,
     measure: Annotated[
         Path | None, Option(metavar="REC", help="Count spikes and synaptic operations on a recording.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print the report as JSON.")] = False,
     **reading: Any,
 ) -> None:
-    """Write the spiking encoder as NIR or ONNX, and report what it would ask of a chip."""
+    """Write the spiking encoder as NIR or ONNX. It also reports what that would ask of a chip."""
     from spikeplace.export.chip_fit import as_text, chip_report
     from spikeplace.export.layers import layers_of, quantised, require_integrate
     from spikeplace.export.nir_graph import write_nir

@@ -25,12 +25,16 @@ POSE_FORMATS = ("text", "npy", "ros")
 @o.reads()
 def info(
     file: Annotated[Path, Argument(metavar="FILE", help="A recording, a pose file or a map.")],
-    poses: Annotated[Path | None, Option(help="The recording's poses, to find their clock offset.")] = None,
+    poses: Annotated[
+        Path | None, Option(metavar="FILE", help="The recording's poses, to find their clock offset.")
+    ] = None,
     as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
-    picture: Annotated[Path | None, Option(help="Draw the events and the route, or a map's trips.")] = None,
+    picture: Annotated[
+        Path | None, Option(metavar="FILE", help="Draw the events and the route, or a map's trips.")
+    ] = None,
     **reading: Any,
 ) -> None:
-    """Check a recording before training: rates, gaps, hot pixels and clock. Or describe poses, or a map."""
+    """Describe a recording, poses or a map. Check rates, gaps, hot pixels and clocks before mapping."""
     from spikeplace.cli import health
     from spikeplace.io.events.recordings import read
     from spikeplace.io.formats import format_of

@@ -12,31 +12,49 @@ from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.outputs import FileKind
 
 MapFile = Annotated[Path, Argument(metavar="MAP", help="A map from `train` or `map`.")]
-Rec = Annotated[Path, Argument(metavar="REC", help="An event file, or count frames.")]
-Recs = Annotated[list[Path], Argument(metavar="REC...", help="Event files, or count frames.")]
+Rec = Annotated[
+    Path,
+    Argument(metavar="REC", help="A recording: an event file, a bag, a simulated trip, or count frames."),
+]
+Recs = Annotated[
+    list[Path],
+    Argument(metavar="REC...", help="Recordings: event files, bags, simulated trips, or count frames."),
+]
 PoseFiles = Annotated[
     list[Path] | None,
-    Option("--poses", help="Poses of each recording. Without them or --odometry, x is in seconds."),
+    Option(
+        "--poses",
+        metavar="FILE",
+        help="The poses of each recording. Without them or --odometry, x counts seconds along the route.",
+    ),
 ]
 Rooms = Annotated[
-    list[str] | None, Option("--room", help="A name for each trip's places, which fixes carry.")
+    list[str] | None,
+    Option("--room", metavar="NAME", help="The room of each trip. Fixes say which room they are in."),
 ]
 Folder = Annotated[Path, Option("-o", "--output", metavar="DIR", help="The folder to write.")]
-Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
+Seed = Annotated[int, Option(min=0, metavar="N", help="The same seed gives the same result.")]
 
-Matcher = Annotated[Literal["filter", "sequence"] | None, Option(help="By default the preset's own.")]
-SequenceLength = Annotated[int | None, Option("--sequence", help="Samples in a sequence; 5 by default.")]
+Matcher = Annotated[
+    Literal["filter", "sequence"] | None,
+    Option(help="`filter` follows the robot. `sequence` is the paper's method, without landmarks."),
+]
+SequenceLength = Annotated[
+    int | None, Option("--sequence", metavar="N", help="Samples in a sequence; 5 by default.")
+]
 
 # How to read the inputs, where the files do not say. The names are those of `mapping.inputs.Options`.
 EVENTS: dict[str, Any] = {
     "sensor": Annotated[
         str | None, Option(metavar="WxH", help="The sensor's size, where the file has none.")
     ],
-    "camera": Annotated[str | None, Option(help="Which of a file's cameras, or a live one's serial number.")],
+    "camera": Annotated[
+        str | None, Option(metavar="NAME", help="Which of a file's cameras, or a live one's serial number.")
+    ],
     "time_unit": Annotated[
         str | None, Option(metavar="s|ms|us|ns", help="The unit of the events' times, if none is named.")
     ],
-    "frame_ms": Annotated[float | None, Option(help="The period of count frames, in milliseconds.")],
+    "frame_ms": Annotated[float | None, Option(metavar="MS", help="The period of count frames.")],
 }
 LENS: dict[str, Any] = {
     "lens": Annotated[
@@ -49,22 +67,26 @@ LENS: dict[str, Any] = {
 }
 POSES: dict[str, Any] = {
     "pose_rate": Annotated[
-        float | None, Option(help="Poses a second, where they have no times, or count frames.")
+        float | None,
+        Option(metavar="HZ", help="Poses a second, where they have no times, or only frame numbers."),
     ],
     "pose_unit": Annotated[
         str | None, Option(metavar="m|cm|mm|ft|latlon|lonlat", help="The poses' unit, if none is named.")
     ],
     "pose_time_unit": Annotated[
-        str | None, Option(metavar="s|ms|us|ns", help="The unit of the poses' times, if it is not plain.")
+        str | None, Option(metavar="s|ms|us|ns", help="The unit of the poses' times, if none is named.")
     ],
     "up": Annotated[
         str | None, Option(metavar="AXIS", help="The poses' axis that points up, such as z or -y.")
     ],
-    "body": Annotated[str | None, Option(help="Which rigid body, ROS topic or frame holds the poses.")],
+    "body": Annotated[
+        str | None, Option(metavar="NAME", help="Which rigid body, ROS topic or frame holds the poses.")
+    ],
 }
 CLOCK: dict[str, Any] = {
     "clock_offset": Annotated[
-        float | None, Option(help="Seconds to add to pose times. Found from the motion by default.")
+        float | None,
+        Option(metavar="SECONDS", help="What to add to the poses' times. Found from the motion by default."),
     ],
 }
 

@@ -15,9 +15,14 @@ log = logging.getLogger(__name__)
 
 
 def pretrain(
-    panoramas: Annotated[Path, Argument(help="A folder of equirectangular pictures, to paint the worlds.")],
+    panoramas: Annotated[
+        Path, Argument(metavar="DIR", help="A folder of equirectangular pictures, to paint the worlds.")
+    ],
     output: Annotated[Path, Option("-o", "--output", metavar="FILE", help="The .safetensors file to write.")],
-    rooms: Annotated[int | None, Option(min=2, help="To simulate. The time and memory grow with it.")] = None,
+    rooms: Annotated[
+        int | None,
+        Option(min=2, metavar="N", help="How many rooms to simulate. Time and memory grow with it."),
+    ] = None,
     seed: o.Seed = 0,
 ) -> None:
     """Make the weights that the package ships. After a kill, the same command resumes."""

@@ -20,7 +20,7 @@ def reproduce(
         Option(metavar="DIR", help="The paper's routes, trip0.csv to trip2.csv, to simulate along."),
     ] = None,
     quick: Annotated[bool, Option("--quick", help="A miniature, which only shows that it all runs.")] = False,
-    world: Annotated[int, Option(min=0, help="Which simulated building.")] = 0,
+    world: Annotated[int, Option(min=0, metavar="N", help="Which simulated building.")] = 0,
     only: Annotated[
         list[str] | None,
         Option(metavar="STAGE", help="Run this stage alone, such as trips, gvae16 or report."),

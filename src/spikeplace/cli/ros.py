@@ -18,23 +18,27 @@ TOPIC = "topic:"
 def ros(
     site: o.MapFile,
     source: Annotated[str, Argument(metavar="SOURCE", help="`topic:NAME`, `camera`, or a file to replay.")],
-    ros_args: Annotated[list[str] | None, Argument(metavar="[-- --ros-args ...]", help="For ROS.")] = None,
-    odometry: Annotated[str | None, Option(metavar="TOPIC", help="Of nav_msgs/Odometry.")] = None,
-    frame: Annotated[str, Option(help="The name of the map's frame.")] = "map",
+    ros_args: Annotated[
+        list[str] | None, Argument(metavar="[-- --ros-args ...]", help="Passed on to ROS.")
+    ] = None,
+    odometry: Annotated[str | None, Option(metavar="TOPIC", help="The wheels' nav_msgs/Odometry.")] = None,
+    frame: Annotated[str, Option(metavar="NAME", help="The name of the map's frame.")] = "map",
     tf: Annotated[bool, Option("--tf", help="Publish the transform from the map to the odometry.")] = False,
     follow: Annotated[bool, Option("--follow", help="Drive the route, by publishing cmd_vel.")] = False,
     to: Annotated[str | None, Option(metavar="PLACE", help="The named place to drive to.")] = None,
-    speed: Annotated[float | None, Option(help="The most m/s; by default the taught speed.")] = None,
-    turn: Annotated[float | None, Option(help="The most rad/s; 1 by default.")] = None,
-    acceleration: Annotated[float | None, Option(help="The most m/s a second; 0.5 by default.")] = None,
-    turn_acceleration: Annotated[float | None, Option(help="The most rad/s a second; 3 by default.")] = None,
+    speed: Annotated[float | None, Option(help="The top speed in m/s; by default the taught speed.")] = None,
+    turn: Annotated[float | None, Option(help="The fastest turn in rad/s; 1 by default.")] = None,
+    acceleration: Annotated[float | None, Option(help="The limit in m/s per second; 0.5 by default.")] = None,
+    turn_acceleration: Annotated[
+        float | None, Option(help="The limit in rad/s per second; 3 by default.")
+    ] = None,
     blind: Annotated[float | None, Option(help="Metres driven on odometry alone; 0.3 by default.")] = None,
     stamped: Annotated[bool, Option("--stamped", help="Send cmd_vel as TwistStamped.")] = False,
     biases: Biases = None,
     max_wait: MaxWait = None,
     **reading: Any,
 ) -> None:
-    """Run a ROS 2 node that publishes ~/pose while the place is known, ~/status and ~/route. It can drive."""
+    """Run a ROS 2 node, which can also drive. It publishes ~/status, ~/route and any known ~/pose."""
     if ros_args and ros_args[0] != "--ros-args":
         raise SpikeplaceError(
             f"{ros_args[0]}: is one argument too many; put `-- --ros-args` before ROS's own"

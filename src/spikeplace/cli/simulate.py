@@ -28,14 +28,17 @@ def simulate(
     context: Context,
     output: o.Folder,
     route: Annotated[
-        Path | None, Option("--route", "--poses", help="A pose file to drive, in place of a loop.")
+        Path | None,
+        Option("--route", "--poses", metavar="FILE", help="A pose file to drive, in place of a loop."),
     ] = None,
     video: Annotated[
         Path | None, Option(metavar="FILE", help="Turn this footage into events, and simulate no robot.")
     ] = None,
-    seed: Annotated[int, Option(min=0, help="Which trip: the laps' wander, vibration and noise.")] = 0,
+    seed: Annotated[
+        int, Option(min=0, metavar="N", help="Which trip: the laps' wander, vibration and noise.")
+    ] = 0,
     frames: Annotated[bool, Option("--frames", help="Also write grey frames.")] = False,
-    world: Annotated[int, Scene(min=0, help="Which building.")] = 0,
+    world: Annotated[int, Scene(min=0, metavar="N", help="Which building.")] = 0,
     room: Annotated[
         Literal["arena", "office", "passage", "hall", "eight"], Scene(help="The kind of room.")
     ] = "arena",
@@ -49,24 +52,24 @@ def simulate(
     ] = None,
     fov: Annotated[float | None, Camera(metavar="DEGREES", help="The horizontal field of view.")] = None,
     sensor: Annotated[str | None, Camera(metavar="WxH", help="346x260 by default.")] = None,
-    tilt_deg: Annotated[float, Camera("--tilt", metavar="DEGREES", help="Upward.")] = 0,
-    pan_deg: Annotated[float, Camera("--pan", metavar="DEGREES", help="Leftward.")] = 0,
-    roll_deg: Annotated[float, Camera("--roll", metavar="DEGREES", help="Lifting its left side.")] = 0,
-    forward_m: Annotated[float, Camera("--forward", metavar="METRES", help="Of the robot's middle.")] = 0,
-    left_m: Annotated[float, Camera("--left", metavar="METRES", help="Of the robot's middle.")] = 0,
-    laps: Annotated[float, Driving(help="Of the generated loop.")] = 3,
-    speed: Annotated[float, Driving(help="Relative to the route's own.")] = 1.0,
+    tilt_deg: Annotated[float, Camera("--tilt", metavar="DEGREES", help="Tilt the camera up.")] = 0,
+    pan_deg: Annotated[float, Camera("--pan", metavar="DEGREES", help="Turn the camera left.")] = 0,
+    roll_deg: Annotated[float, Camera("--roll", metavar="DEGREES", help="Lift its left side.")] = 0,
+    forward_m: Annotated[float, Camera("--forward", metavar="METRES", help="Move it from the middle.")] = 0,
+    left_m: Annotated[float, Camera("--left", metavar="METRES", help="Move it from the middle.")] = 0,
+    laps: Annotated[float, Driving(help="How often to drive the generated loop.")] = 3,
+    speed: Annotated[float, Driving(help="A factor on the route's own speed.")] = 1.0,
     reverse: Annotated[bool, Driving("--reverse", help="Drive the other way round.")] = False,
     weave_m: Annotated[float, Driving("--weave", metavar="METRES", help="Weave beside the route.")] = 0,
-    turns: Annotated[float, Driving(metavar="SHARE", help="Of the time, in full turns on the spot.")] = 0,
-    backing: Annotated[float, Driving(metavar="SHARE", help="Of the time, backing up.")] = 0,
-    stops: Annotated[float, Driving(metavar="SHARE", help="Of the time, in added stops.")] = 0,
-    stop_s: Annotated[float, Driving("--stop-length", metavar="SECONDS", help="Of each, roughly.")] = 5,
-    wheel_error: Annotated[float, Wheels(metavar="SHARE", help="By which distances read too long.")] = 0.015,
-    drift_deg_s: Annotated[float, Wheels("--drift", help="Degrees a second, while moving.")] = 0.15,
+    turns: Annotated[float, Driving(metavar="SHARE", help="Time spent in full turns on the spot.")] = 0,
+    backing: Annotated[float, Driving(metavar="SHARE", help="Time spent backing up.")] = 0,
+    stops: Annotated[float, Driving(metavar="SHARE", help="Time spent in added stops.")] = 0,
+    stop_s: Annotated[float, Driving("--stop-length", metavar="SECONDS", help="A stop's usual length.")] = 5,
+    wheel_error: Annotated[float, Wheels(metavar="SHARE", help="How much too far the wheels count.")] = 0.015,
+    drift_deg_s: Annotated[float, Wheels("--drift", help="Of the wheels' yaw, in degrees a second.")] = 0.15,
     **reading: Any,
 ) -> None:
-    """Drive a simulated event camera through a generated building, and write what the robot recorded."""
+    """Record a simulated trip. A robot with an event camera drives through a generated building."""
     from spikeplace import sim
     from spikeplace.mapping.inputs import poses_as_written
 

@@ -33,16 +33,27 @@ def train(
     output: Output,
     poses: o.PoseFiles = None,
     odometry: Odometry = None,
-    preset: Annotated[str, Option(help=f"One of {', '.join(PRESETS)}.")] = "compact",
+    preset: Annotated[
+        str,
+        Option(
+            metavar="NAME",
+            help=f"One of {', '.join(PRESETS)}. The first is for a robot, the rest for comparison.",
+        ),
+    ] = "compact",
     place_latents: Annotated[
-        int | None, Option(help="16 (the default), 8, 4, or 0 for the unguided VAE.")
+        int | None,
+        Option(metavar="N", help="For studying the VAE: 16 (the default), 8, 4, or 0 for no guides."),
     ] = None,
-    epochs: Annotated[int | None, Option(help="By default the preset's own.")] = None,
+    epochs: Annotated[
+        int | None, Option(metavar="N", help="How long to train; by default as the preset says.")
+    ] = None,
     cells: Annotated[
-        str | None, Option(metavar="CxR", help="The grid that the guides learn; 4x4 by default.")
+        str | None,
+        Option(metavar="CxR", help="For studying the VAE: the grid that its guides learn; 4x4 by default."),
     ] = None,
     bounds: Annotated[
-        str | None, Option(metavar="X0,Y0,X1,Y1", help="Of the grid; by default of the poses.")
+        str | None,
+        Option(metavar="X0,Y0,X1,Y1", help="The corners of that grid; by default it spans the poses."),
     ] = None,
     room: o.Rooms = None,
     seed: o.Seed = 0,
@@ -85,7 +96,7 @@ def map_trips(
     room: o.Rooms = None,
     **reading: Any,
 ) -> None:
-    """Map trips with the pretrained encoder, or with another map's, without training."""
+    """Map trips without training. The encoder is the pretrained one, or another map's."""
     o.check_output(
         output, outputs.MAP, [*recordings, *(poses or []), *(odometry or []), None if append else site]
     )
