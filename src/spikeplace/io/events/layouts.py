@@ -18,7 +18,7 @@ from spikeplace.io.events import fields, times
 from spikeplace.io.streams import NotEventsError, RawEvents, Stream, choose
 from spikeplace.io.tables import Column
 
-STEP_BYTES = 1 << 19
+STEP_BYTES = 1 << 20
 MAX_STEP_EVENTS = 1 << 22
 MAX_EVENT_BYTES = 256
 NUMBERS = "biufmM"  # NumPy's kinds, dates among them

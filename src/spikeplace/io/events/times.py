@@ -2,7 +2,8 @@
 
 Dates show their unit by their size. Otherwise fractions are seconds and whole numbers microseconds, as long
 as that gives an event rate that a camera can have. Another unit would make it a thousand times too low or
-too high, and such a file is refused.
+too high, and such a file is refused. A parked camera is slow too, so a short file is refused as too slow only
+if its events form edges, which noise does not.
 """
 
 import logging
@@ -42,7 +43,7 @@ def tick_us_of(unit: str) -> float:
 def guess_tick_us(packets: Iterator[RawEvents]) -> float:
     """The microseconds in one unit of t. It reads until a block's rate is plausible, usually the first."""
     tick_us, slow_s, refusal = None, 0.0, None
-    seen = fast = crawling = 0
+    seen = fast = crawling = 0  # events; those that crawl show a scene, and yet are as rare as noise
     for t, addresses, pixels in _blocks(packets):
         seen += len(t)
         if tick_us is None:
