@@ -9,7 +9,7 @@ from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.events import Frame, Sensor
 from spikeplace.core.samples import ENTRY, IMAGE_SIZE, Sample
 from spikeplace.core.settings import Binning
-from spikeplace.runtime.binning.hot_pixels import MIN_EVENTS, add_counts, clear_hot
+from spikeplace.runtime.binning.hot_pixels import mask, masked_counts
 from spikeplace.runtime.binning.pooling import pixels_of_cells, pool_cells
 from spikeplace.runtime.binning.windows import Window
 from spikeplace.runtime.kernels.images import averaging
@@ -55,24 +55,18 @@ class Binner:
             entries = _spread(self._down @ counts @ self._across.T, self.binning.steps)
             events = round(float(counts.sum()))
         else:
-            counts = np.zeros(self.sensor[::-1], np.int32)
-            add_counts(window.data, counts)
-            self._mask(counts)
+            counts = masked_counts(window.data, *self.sensor, self._hot)
             steps = (window.start_us, window.period_us, self.binning.steps)
             entries, events = (
                 _bin_events(window.data, counts, self._rows, self._columns, self._per_pixel, *steps)
                 if self.cell_pixels is None
                 else pool_cells(counts, self.cell_pixels)
             )
-        image = _image(entries, self.binning.size, min(self.binning.size, IMAGE_SIZE))
-        scene = self.binning.size < MIN_SCENE_SIZE or _structure(image) > MIN_STRUCTURE
+        image, structure = _image(entries, self.binning.size, min(self.binning.size, IMAGE_SIZE))
+        scene = self.binning.size < MIN_SCENE_SIZE or structure > MIN_STRUCTURE
         t = (window.start_us + window.period_us / 2) / 1e6
         pooled = _pooled(counts, self._pool) if self._pool else None
         return Sample(t, entries, image, events, len(entries) > 0 and scene, window.restarted, pooled)
-
-    def _mask(self, counts: np.ndarray) -> None:
-        counts.ravel()[self._hot] = 0
-        clear_hot(counts, MIN_EVENTS)
 
     def _frame_counts(self, pixels: np.ndarray) -> np.ndarray:
         if pixels.shape != self.sensor[::-1]:
@@ -81,7 +75,7 @@ class Binner:
             )
         counts = np.array(pixels, np.float32, order="C")
         if not self.binning.pictures:
-            self._mask(counts)
+            mask(counts, self._hot)
         return counts
 
 
@@ -126,14 +120,18 @@ def _bin_events(
 def _pooled(counts: np.ndarray, pool: int) -> np.ndarray:
     out = np.zeros((counts.shape[0] // pool, counts.shape[1] // pool), np.float32)
     band = np.empty(counts.shape[1], counts.dtype)
+    runs = np.empty_like(band[pool - 1 :])
     for y, target in enumerate(out):
         band[:] = 0
         for row in counts[y * pool : (y + 1) * pool]:
             for x in range(len(band)):
                 band[x] += row[x]
-        for dx in range(pool):
-            for x in range(len(target)):
-                target[x] += band[np.uint32(x * pool + dx)]
+        for dx in range(pool):  # summing from every column is faster than skipping columns
+            shifted = band[dx:]
+            for x in range(len(runs)):
+                runs[x] = shifted[x] + (runs[x] if dx else 0)
+        for x in range(len(target)):
+            target[x] = runs[np.uint32(x * pool)]
     return out
 
 
@@ -149,18 +147,27 @@ def _spread(frame: np.ndarray, steps: int) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True)
-def _image(entries: np.ndarray, size: int, image_size: int) -> np.ndarray:
-    cell = (np.arange(size) * image_size // size).astype(np.uint8)
-    image = np.zeros((image_size, image_size), np.float64)
+def _image(entries: np.ndarray, size: int, image_size: int) -> tuple[np.ndarray, float]:
+    """The entries summed into an image, and its `_structure`."""
+    cell, sums = np.empty(size, np.uint8), np.zeros((image_size, image_size), np.float64)
+    for i in range(size):
+        cell[i] = i * image_size // size
     for entry in entries:
-        image[cell[entry.y], cell[entry.x]] += entry.value
-    return (image * (image_size / size) ** 2).astype(np.float32)
+        sums[cell[entry.y], cell[entry.x]] += entry.value
+    image = np.empty(sums.shape, np.float32)
+    for y, x in np.ndindex(image.shape):
+        image[y, x] = sums[y, x] * (image_size / size) ** 2
+    return image, _structure(image)
 
 
 @njit(cache=True, nogil=True)
 def _structure(image: np.ndarray) -> float:
     """The correlation of neighbouring cells, in the direction where it is larger."""
     root = np.sqrt(image)
-    root -= root.mean()
-    across, down = (root[:, 1:] * root[:, :-1]).sum(), (root[1:] * root[:-1]).sum()
-    return max(across, down) / ((root * root).sum() + 1e-12)
+    mean, across, down, energy = root.mean(), 0.0, 0.0, 1e-12
+    for y, x in np.ndindex(root.shape):
+        here = root[y, x] - mean
+        energy += here * here
+        across += here * (root[y, x - 1] - mean) if x else 0.0
+        down += here * (root[y - 1, x] - mean) if y else 0.0
+    return max(across, down) / energy

@@ -44,6 +44,23 @@ def add_counts(events: np.ndarray, counts: np.ndarray) -> None:
         counts[event.y, event.x] += 1
 
 
+@njit(cache=True, nogil=True)
+def mask(counts: np.ndarray, known: np.ndarray) -> None:
+    """Zero the pixels with the flat indices `known`, and then any other that is hot in this sample."""
+    flat = counts.ravel()
+    for pixel in known:
+        flat[pixel] = 0
+    clear_hot(counts, MIN_EVENTS)
+
+
+@njit(cache=True, nogil=True)
+def masked_counts(events: np.ndarray, width: int, height: int, known: np.ndarray) -> np.ndarray:
+    counts = np.zeros((height, width), np.int32)
+    add_counts(events, counts)
+    mask(counts, known)
+    return counts
+
+
 class PixelCounter:
     """Each pixel's events over many windows."""
 

@@ -87,9 +87,13 @@ def _plain_run(events: np.ndarray, i: int, now: int, floor: int, due: int) -> tu
     """The fast path: skip good events that close no window. Returns where they end, and the latest time."""
     while i < len(events):
         t = events[np.uint64(i)].t
-        if t < max(floor, now - HORIZON_US) or t > min(now + HORIZON_US, due - 1):
+        if t >= now:  # a branch that is nearly always taken is faster than `max`
+            if t > now + HORIZON_US or t >= due:
+                break
+            now = t
+        elif t < floor or t < now - HORIZON_US:
             break
-        i, now = i + 1, max(now, t)
+        i += 1
     return i, now
 
 
