@@ -1,4 +1,5 @@
 from dataclasses import astuple
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 import spikeplace
 from spikeplace import Localizer, SpikeplaceError
 from spikeplace.core.events import EVENT
+from spikeplace.runtime.geometry.tracker import PoseTracker
 from spikeplace.sim import Conditions, simulate
 from tests.conftest import between
 
@@ -197,3 +199,20 @@ def test_an_abandoned_run_leaves_nothing_behind(site, clip):
     next(abandoned)
     assert repr(list(localizer.run(recording))) == repr(whole)
     assert localizer.finish() == []
+
+
+def test_a_run_builds_one_tracker_and_forgets_what_was_pushed(site, clip, events, monkeypatch):
+    built = Mock(wraps=PoseTracker)
+    monkeypatch.setattr("spikeplace.runtime.localizer.PoseTracker", built)
+    localizer = Localizer(site)
+    fresh = rows(localizer.run(spikeplace.read(clip)))
+    assert built.call_count == 1
+    localizer.push(between(events, 3, 5))
+    assert rows(localizer.run(spikeplace.read(clip))) == fresh
+
+
+def test_bad_times_and_threads_are_refused(site, clip):
+    with pytest.raises(SpikeplaceError, match="nan is not a time"):
+        Localizer(site).advance(float("nan"))
+    with pytest.raises(SpikeplaceError, match="threads=-1"):
+        site.localize(clip, threads=-1)

@@ -80,7 +80,9 @@ def _walk_mcap(path: Path) -> Iterator[Message]:
 
 
 def _walk_sqlite(path: Path) -> Iterator[Message]:
-    with closing(sqlite3.connect(f"{path.resolve().as_uri()}?immutable=1", uri=True)) as database:
+    address = f"{path.resolve().as_uri()}?immutable=1"
+    # One thread may read ahead, and another close the file.
+    with closing(sqlite3.connect(address, uri=True, check_same_thread=False)) as database:
         database.execute("PRAGMA writable_schema = ON")  # accepts a file shorter than its header says
         yield from database.execute(
             "SELECT name, type, data FROM messages CROSS JOIN topics ON topic_id = topics.id"

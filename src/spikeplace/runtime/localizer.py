@@ -3,9 +3,8 @@
 import copy
 import logging
 import math
-import os
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -33,9 +32,9 @@ from spikeplace.runtime.odometry_check import OdometryCheck
 from spikeplace.runtime.places.codes import Code, make_coder
 from spikeplace.runtime.places.filter import PlaceFilter
 from spikeplace.runtime.places.heading import with_lens
-from spikeplace.runtime.places.matcher import make_matcher
+from spikeplace.runtime.places.matcher import Matcher, make_matcher
 from spikeplace.runtime.places.route import usual_step
-from spikeplace.runtime.threads import Mapper, in_threads
+from spikeplace.runtime.threads import Mapper, default_threads, in_threads
 
 log = logging.getLogger(__name__)
 
@@ -111,8 +110,10 @@ class Localizer:
         self._encoder = make_encoder(site.preset, site.weights, latents=observer is not None)
         self._coder = make_coder(site.index.codebook)
         self._guide = Guide(site, self.matcher)
+        self._step_m = usual_step(site.places)
         self._wheels = None if odometry is None else read_poses(odometry, odometry=True)
         self._begin()
+        _ = self._matcher, self._tracker  # built now, so that the first packet does not wait for them
 
     @property
     def now_s(self) -> float | None:
@@ -129,6 +130,8 @@ class Localizer:
 
     def advance(self, t: float) -> list[Fix]:
         """Say that the camera's clock has reached `t` seconds with no more events."""
+        if not math.isfinite(t):
+            raise SpikeplaceError(f"{t} is not a time in seconds: give the camera's clock")
         return list(self._fixes(self._windower.advance(round(t * 1e6))))
 
     def push_odometry(self, t: float, x: float, y: float, yaw: float | None = None) -> None:
@@ -151,16 +154,21 @@ class Localizer:
         return fixes
 
     def run(self, recording: Recording, threads: int | None = None) -> Iterator[Fix]:
-        """The fixes that pushing a whole recording as a new stream would give, encoded on several threads."""
+        """The fixes that pushing a whole recording as a new stream would give.
+
+        With more than one thread, the recording is read and encoded ahead.
+        """
         if recording.sensor != self.sensor:
             raise SpikeplaceError(
                 f"{recording.path}: its sensor is {recording.sensor}, where the localizer's is {self.sensor};"
                 " give the Localizer the same sensor"
             )
-        threads = threads or min(os.cpu_count() or 1, 4)
-        own = copy.copy(self)  # takes the odometry that was pushed, and leaves nothing behind if abandoned
+        if (threads := threads or default_threads()) < 1:
+            raise SpikeplaceError(f"threads={threads} is not a number of threads; give 1 or more")
+        own = copy.copy(self)  # takes any odometry or hint, and leaves nothing behind if abandoned
         self._begin()
-        own._forget()
+        if own._begun:
+            own._forget()
         each = map if threads == 1 else partial(in_threads, threads=threads)
         return own._all_fixes(windows(recording, self.site.preset.binning.sample_us), each)
 
@@ -173,13 +181,21 @@ class Localizer:
         self._forget()
         if self._wheels is not None:
             self._needs_metres()
-        step_m = usual_step(self.site.places)
-        self._odometer = Odometer(step_m / self.site.period_s, self._wheels)
-        self._check = OdometryCheck(step_m)
+        self._odometer = Odometer(self._step_m / self.site.period_s, self._wheels)
 
     def _forget(self) -> None:
-        self._matcher = make_matcher(self.site, self.sequence)
-        self._tracker = PoseTracker(self.site, self._viewer) if self._viewer else None
+        """Drop all that the samples so far have shown. The next stream builds its own, if there is one."""
+        self._begun, self._check = False, OdometryCheck(self._step_m)
+        for name in ("_matcher", "_tracker"):
+            vars(self).pop(name, None)
+
+    @cached_property
+    def _matcher(self) -> Matcher:
+        return make_matcher(self.site, self.sequence)
+
+    @cached_property
+    def _tracker(self) -> PoseTracker | None:
+        return PoseTracker(self.site, self._viewer) if self._viewer else None
 
     def _needs_metres(self) -> None:
         if not self.site.metric or self.matcher != "filter":
@@ -195,6 +211,7 @@ class Localizer:
             return sample, image, self._describe(sample) if self._observer or not self._viewer else None
 
         for sample, image, seen in each(look, windows):
+            self._begun = True
             if self._observer and seen:
                 self._observer(seen)
             motion = self._check.passed(self._odometer.motion(sample.t), sample.has_signal)

@@ -1,39 +1,59 @@
-"""Working on the windows of a recording in several threads, with the results in their order."""
+"""Reading a recording ahead in one thread and working on its windows in others, with the results in order."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
+import numba
+
 from spikeplace.core.events import Frame
 from spikeplace.runtime.binning.windows import Window
 
-BATCH_WINDOWS, BATCH_EVENTS = 32, 1_000_000
+BATCH_WINDOWS, BATCH_EVENTS = 16, 500_000
+MAX_DEFAULT_THREADS = 4
 
 T = TypeVar("T")
 Mapper = Callable[[Callable[[Window], Any], Iterable[Window]], Iterator[Any]]
 """`map`, or `in_threads`."""
 
 
+def default_threads() -> int:
+    """One for each core that this process may use, which can be fewer than the machine has."""
+    return min(vars(numba.config)["NUMBA_NUM_THREADS"], MAX_DEFAULT_THREADS)
+
+
 def in_threads(work: Callable[[Window], T], windows: Iterable[Window], threads: int) -> Iterator[T]:
-    """As `map`, but reading a few batches ahead."""
-    pending: deque[Future[list[T]]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
-        for batch in _batches(windows):
-            pending.append(pool.submit(list, map(work, batch)))
-            if len(pending) > 2 * threads:
-                yield from pending.popleft().result()
-        for future in pending:
-            yield from future.result()
+    """As `map`, but a few batches ahead. An error in reading comes after the results before it."""
+    batches, reader, workers = _batches(windows), ThreadPoolExecutor(1), ThreadPoolExecutor(threads)
+
+    def begin_batch() -> Future[list[T]]:
+        read: Future[list[Window]] = reader.submit(next, batches, [])
+        return workers.submit(lambda: list(map(work, read.result())))
+
+    try:
+        pending = deque(begin_batch() for _ in range(2 * threads))
+        while results := pending.popleft().result():
+            pending.append(begin_batch())
+            yield from results
+    finally:  # without waiting, as the garbage collector may end an abandoned run from one of these threads
+        reader.shutdown(wait=False, cancel_futures=True)
+        workers.shutdown(wait=False, cancel_futures=True)
 
 
 def _batches(windows: Iterable[Window]) -> Iterator[list[Window]]:
     """Handing a thread single windows costs a good part of encoding them."""
-    batch, events = [], 0
-    for window in windows:
-        batch.append(window)
-        events += window.data.pixels.size if isinstance(window.data, Frame) else len(window.data)
-        if len(batch) == BATCH_WINDOWS or events > BATCH_EVENTS:
+    batch: list[Window] = []
+    events = 0
+    try:
+        for window in windows:
+            batch.append(window)
+            events += window.data.pixels.size if isinstance(window.data, Frame) else len(window.data)
+            if len(batch) == BATCH_WINDOWS or events > BATCH_EVENTS:
+                yield batch
+                batch, events = [], 0
+    except Exception:
+        if batch:
             yield batch
-            batch, events = [], 0
+        raise
     yield batch
