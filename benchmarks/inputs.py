@@ -1,6 +1,10 @@
 """Simulated trips and trained maps, made once. They follow the Aachen routes where the test data is there."""
 
+import compileall
+import io
 import os
+import subprocess
+import tarfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +19,7 @@ from spikeplace.runtime.binning.windows import Window, windows
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("SPIKEPLACE_DATA", ROOT.parent / "shared" / "data"))
 FOLDER = Path(os.environ.get("SPIKEPLACE_BENCH", ROOT / "bench"))
+RELEASE = "f8cccb3"  # 0.1.0
 WORLD = 30
 REPORTED_WORLDS = (80, 90)  # nothing was tuned on these, or on the next of each, which is its new building
 SMALL_ROOMS = ("office", "passage", "hall")
@@ -65,6 +70,29 @@ def trained(preset: str, world: int = WORLD) -> Path:
     if not path.exists():
         cost = command("train", first.events, "--poses", first.poses, "--preset", preset, "-o", path)
         path.with_suffix(".cost").write_text(" ".join(map(str, cost)))
+    return path
+
+
+def release() -> Path:
+    """The source of the last release, for `command`, from this repository's history.
+
+    Both versions are compiled to bytecode, as an install would be.
+    """
+    source = FOLDER / RELEASE / "src"
+    if not source.exists():
+        archive = subprocess.check_output(["git", "archive", RELEASE, "src"], cwd=ROOT)
+        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            files.extractall(source.parent, filter="data")
+    for folder in (source, Path(spikeplace.__file__).parent):
+        compileall.compile_dir(folder, quiet=1)
+    return source
+
+
+def trained_by_release() -> Path:
+    """Its own map of the first trip, with its default settings."""
+    path, first = FOLDER / RELEASE / f"world{WORLD}.map", trip("first")
+    if not path.exists():
+        command("train", first.events, "--poses", first.poses, "-o", path, source=release())
     return path
 
 

@@ -1,6 +1,7 @@
 """Clocks, memory and tables."""
 
 import os
+import resource
 import subprocess
 import sys
 import time
@@ -54,6 +55,12 @@ def in_turn(
     return dict(zip(works, times[:, 1:], strict=True))
 
 
+def children_cpu_s() -> float:
+    """A clock for `in_turn`: the CPU time of all the processes that this one has waited for."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def seconds(work: Callable[[], object], repeats: int = 3, at_least_s: float = 0.0) -> float:
     """The best wall time of `repeats` calls, or of as many more as fit in `at_least_s`."""
     times: list[float] = []
@@ -75,14 +82,17 @@ def alone(function: Callable[..., Any], *arguments: object) -> Any:
         return pool.submit(function, *arguments).result()
 
 
-def command(*arguments: object, repeats: int = 1, threads: int | None = None) -> Cost:
-    """Of a whole `spikeplace` process."""
+def command(
+    *arguments: object, repeats: int = 1, threads: int | None = None, source: Path | None = None
+) -> Cost:
+    """Of a whole `spikeplace` process. `source` is a folder with another version of the package."""
     script = (
         "import atexit, spikeplace.cli\n"
         "atexit.register(lambda: print(open('/proc/self/status').read()))\n"
         "spikeplace.cli.main()"
     )
     environment = os.environ | ({"OMP_NUM_THREADS": str(threads)} if threads else {})
+    environment |= {"PYTHONPATH": str(source)} if source else {}
     outputs = []
 
     def run() -> None:
