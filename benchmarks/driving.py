@@ -44,7 +44,7 @@ def measured(site: spikeplace.Site, line: Poses, conditions: sim.Conditions, lap
         spikeplace.Follower(site, "dock", 0.3),
         placed_beside(replace(conditions, seed=2), line, -0.3),
     )
-    drive(follower, robot, 3 * DOCK_S, lambda state, _: state == "arrived")
+    arrived = drive(follower, robot, 3 * DOCK_S, lambda state, _: state == "arrived").state[-1] == "arrived"
     miss_m = np.linalg.norm(drive(follower, robot, 1).xy[-1] - line.xy_at(np.array([DOCK_S])))
     return [
         reached_s,
@@ -52,7 +52,7 @@ def measured(site: spikeplace.Site, line: Poses, conditions: sim.Conditions, lap
         distances_m.mean(),
         distances_m.max(),
         float(np.count_nonzero((run.state[1:] == "lost") & (run.state[:-1] != "lost"))),
-        miss_m,
+        miss_m if arrived else np.inf,
         covered_m,
     ]
 

@@ -26,14 +26,15 @@ def read_tuning(path: Path) -> Tuning:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(MAX_BYTES)
         biases, events_per_s = _of_bias_text(text) if path.suffix.lower() == ".bias" else _of_settings(text)
-        if not all(isinstance(value, int) for value in biases.values()):
-            raise ValueError("a bias is not a whole number")
+        for name, value in biases.items():
+            if not isinstance(value, int):
+                raise ValueError(f"{name} is {value!r}, and not a whole number")
         if events_per_s is not None and not 1e6 / RATE_PERIOD_US <= events_per_s <= MAX_RATE:
             raise ValueError(f"its rate limit of {events_per_s:g} is not in events a second")
         if not biases and events_per_s is None:
             raise ValueError("it sets nothing")
     except (OSError, ValueError, LookupError, TypeError, AttributeError, yaml.YAMLError) as error:
-        cause = str(error).partition("\n")[0]
+        cause = f"it lacks the key {error}" if isinstance(error, KeyError) else " ".join(str(error).split())
         raise SpikeplaceError(
             f"{path}: gives no biases ({cause}); give Metavision's .bias or .json, or YAML with `biases`"
         ) from error
@@ -59,13 +60,13 @@ def _of_settings(text: str) -> tuple[dict[str, int], float | None]:
         raise ValueError("its text is not names with values")
     if "ll_biases_state" in settings:
         limit = settings.get("event_rate_control_state", {})
-        rate = limit["cd_event_count"] * 1e6 / RATE_PERIOD_US if limit.get("enabled") else None
+        rate = float(limit["cd_event_count"]) * 1e6 / RATE_PERIOD_US if limit.get("enabled") else None
         return {bias["name"]: bias.get("value", 0) for bias in settings["ll_biases_state"]["bias"]}, rate
     if unknown := settings.keys() - {"biases", "rate_limit"}:
         raise ValueError(f"it has the key {min(unknown)!r}")
     # YAML reads the keys `on` and `off`, which a DVXplorer has, as True and False.
     biases = {{True: "on", False: "off"}.get(k, k): v for k, v in settings.get("biases", {}).items()}
-    return biases, float(settings["rate_limit"]) if "rate_limit" in settings else None
+    return biases, None if (rate := settings.get("rate_limit")) is None else float(rate)
 
 
 def configuration(drivers: Any, device: Any, tuning: Tuning) -> Any:
