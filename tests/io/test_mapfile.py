@@ -49,6 +49,7 @@ def with_array(site, name, change):
     "spoil",
     [
         lambda site: replace(site, places=site.places._replace(links=site.places.links + 10**6)),
+        lambda site: replace(site, places=site.places._replace(links=site.places.links - 10**6)),
         lambda site: replace(site, index=site.index._replace(codes=site.index.codes[:, :-1])),
         lambda site: replace(
             site, weights=site.weights | {"encoder.readout.weight": np.zeros((128, 9), "f4")}

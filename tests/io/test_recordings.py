@@ -262,3 +262,14 @@ def test_streaming_holds_little_of_a_file(write):
     tracemalloc.stop()
     assert count == len(events)
     assert peak < events.nbytes / 2
+
+
+@pytest.mark.parametrize("conditions", ['{"light": "dim"}', "[1, 2]", "not JSON"])
+def test_a_user_s_own_conditions_are_not_the_simulator_s(conditions, events, write, read_all):
+    in_ns = events.copy()
+    in_ns["t"] *= 1000
+    path = write("a.npy", in_ns)
+    path = path.rename(path.with_name("events.npy"))
+    path.with_name("conditions.json").write_text(conditions)
+    assert read(path, time_unit="ns", default_sensor=Sensor(640, 480)).sensor == (640, 480)
+    assert np.array_equal(read_all(path, time_unit="ns"), events)

@@ -83,9 +83,7 @@ class _OnceEach:
 def main(arguments: list[str] | None = None) -> None:
     # NumPy's matrices are all small here, and idle BLAS threads would spin on the cores that work.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Imports make a great many objects that are never garbage. Searching them costs a fifth of a short run.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    atexit.register(gc.freeze)  # or Python would search all of Numba for garbage, only to end
     handler = logging.StreamHandler()
     handler.addFilter(_OnceEach())
     logging.basicConfig(format="%(message)s", handlers=[handler])

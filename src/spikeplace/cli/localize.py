@@ -1,6 +1,9 @@
 """`localize`."""
 
-from contextlib import AbstractContextManager, closing, nullcontext
+import gc
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -18,7 +21,8 @@ if TYPE_CHECKING:
 CAMERA = "camera"
 
 MaxWait = Annotated[
-    float | None, Option(help="Seconds that a live sample may wait before it is dropped; 0.3 by default.")
+    float | None,
+    Option(metavar="SECONDS", help="How long a live sample may wait before it is dropped; 0.3 by default."),
 ]
 Biases = Annotated[
     Path | None, Option(metavar="FILE", help="The live camera's biases and rate limit: .bias, JSON or YAML.")
@@ -29,10 +33,14 @@ Biases = Annotated[
 def localize(
     site: o.MapFile,
     source: Annotated[str, Argument(metavar="REC", help="An event file, count frames, or `camera`.")],
-    output: Annotated[Path | None, Option("-o", "--output", help="CSV, or TUM if it ends in .tum.")] = None,
+    output: Annotated[
+        Path | None, Option("-o", "--output", metavar="FILE", help="CSV, or TUM if it ends in .tum.")
+    ] = None,
     matcher: o.Matcher = None,
     sequence: o.SequenceLength = None,
-    odometry: Annotated[Path | None, Option(help="A pose file of wheel odometry, in any frame.")] = None,
+    odometry: Annotated[
+        Path | None, Option(metavar="FILE", help="A pose file of wheel odometry, in any frame.")
+    ] = None,
     realtime: Annotated[bool, Option("--realtime", help="Replay a file as if it were a camera.")] = False,
     video: Annotated[
         Path | None, Option(metavar="FILE.mp4", help="Also film the events and the map.")
@@ -40,7 +48,8 @@ def localize(
     biases: Biases = None,
     max_wait: MaxWait = None,
     threads: Annotated[
-        int | None, Option(min=1, help="For encoding a file; by default one a core, up to 4.")
+        int | None,
+        Option(min=1, metavar="N", help="For reading and encoding a file; by default one a core, up to 4."),
     ] = None,
     **reading: Any,
 ) -> None:
@@ -61,18 +70,20 @@ def localize(
             raise SpikeplaceError(f"{video}: --video films a file, not a live run, and needs its own .mp4")
         o.check_output(video, outputs.VIDEO, [site, Path(source), odometry])
     check_biases(biases, source)
-    loaded = spikeplace.Site.load(site)
     if not is_live and not video:
-        fixes = loaded.localize(
-            source, matcher=matcher, sequence=sequence, odometry=odometry, threads=threads, **reading
-        )
-        write_fixes(fixes, output)
+        with _starting_up():
+            fixes = spikeplace.Site.load(site).localize(
+                source, matcher=matcher, sequence=sequence, odometry=odometry, threads=threads, **reading
+            )
+            first = list(islice(fixes, 1))
+        write_fixes(chain(first, fixes), output)
         return
 
     from spikeplace.mapping.inputs import open_poses
     from spikeplace.robot.live import Live
     from spikeplace.robot.terminal import watch
 
+    loaded = spikeplace.Site.load(site)
     with open_source(source, loaded, reading, biases) as stream:
         wheels = open_poses(odometry, stream, odometry=True, **reading) if odometry else None
         localizer = spikeplace.Localizer(
@@ -91,6 +102,17 @@ def localize(
             return
         with watch(Live(localizer, stream, replay=source != CAMERA, max_wait_s=max_wait)) as results:
             write_fixes((result.fix for result in results), output, live=True)
+
+
+@contextmanager
+def _starting_up() -> Iterator[None]:
+    """Loading Numba makes many objects that last. Searching them for garbage takes a tenth of a short run."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def check_biases(biases: Path | None, source: str) -> None:

@@ -28,7 +28,7 @@ def check_map(site: SiteData) -> SiteData:
     for name, value, layout in zip(places._fields, places, [*layouts, ((count, 3), np.int32)], strict=True):
         shaped(f"places' {name}", value, *layout)
     require(places.trip.min() >= 0 and places.trip.max() < len(site.trips), "places' trip")
-    require(places.links.max() < count, "places' links")
+    require(places.links.min() >= -1 and places.links.max() < count, "places' links")
     rooms, spans = (
         {trip.room for trip in site.trips},
         [span for trip in site.trips for span in (trip.span_s, trip.moved_s) if span is not None],

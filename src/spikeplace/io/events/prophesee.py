@@ -15,6 +15,7 @@ import numpy as np
 from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.events import EVENT, Sensor
 from spikeplace.io.events import evt3
+from spikeplace.io.events.masks import first
 from spikeplace.io.streams import Hints, Stream, records
 
 MAX_HEADER_BYTES = 1 << 16
@@ -92,12 +93,10 @@ def _decode_evt2(
             x = word >> 11 & 0x7FF
             mask = 1 if masks is None else np.int64(masks[i])
             while mask:
-                if mask & 1:
-                    event = events[count]
-                    event.t, event.x, event.y, event.p = high_us + (word >> 22 & 0x3F), x, word & 0x7FF, kind
-                    count += 1
-                mask >>= 1
-                x += 1
+                event = events[np.uint64(count)]
+                event.t, event.p = high_us + (word >> 22 & 0x3F), kind
+                event.x, event.y = x + first(mask), word & 0x7FF
+                count, mask = count + 1, mask & mask - 1
         elif kind == TIME_HIGH:
             last_us = max(high_us, 0)
             high_us = last_us - last_us % EVT2_WRAP_US + ((word & 0xFFFFFFF) << 6)

@@ -31,7 +31,7 @@ from spikeplace.io.events import (
 from spikeplace.io.events.checks import open_stream
 from spikeplace.io.folders import listed
 from spikeplace.io.formats import format_of
-from spikeplace.io.simulated import TRIP_EVENTS, TRIP_FRAMES, TRIP_SETTINGS
+from spikeplace.io.simulated import TRIP_EVENTS, TRIP_FRAMES, TripFiles
 from spikeplace.io.streams import Hints, Stream, blaming
 
 MAX_FRAME_MS = 3_600_000
@@ -100,8 +100,8 @@ def read(
             )
         if not pictures:
             stream = READERS[kind](path, hints)
-            if path.name == TRIP_EVENTS and (settings := path.with_name(TRIP_SETTINGS)).is_file():
-                size = Sensor.parse(json.loads(settings.read_bytes()).get("sensor", aachen.SENSOR))
+            if path.name == TRIP_EVENTS and (trip := TripFiles(path.parent)).finished:
+                size = Sensor.parse(json.loads(trip.conditions.read_bytes()).get("sensor", aachen.SENSOR))
                 stream = stream._replace(sensor=size, sensor_source="the simulator's camera", tick_us=1.0)
             return open_stream(path, stream, hints, given)
         if kind == "aedat4":
