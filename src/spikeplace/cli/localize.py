@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from spikeplace.core.site import SiteData
 
 CAMERA = "camera"
+STARTUP_OBJECTS = 200_000  # more than a start makes, unless it compiles the kernels, which leaves garbage
 
 MaxWait = Annotated[
     float | None,
@@ -107,12 +108,13 @@ def localize(
 @contextmanager
 def _starting_up() -> Iterator[None]:
     """Loading Numba makes many objects that last. Searching them for garbage takes a tenth of a short run."""
-    gc.disable()
+    usual = gc.get_threshold()
+    gc.set_threshold(STARTUP_OBJECTS, 0)  # and any search takes in older objects too
     try:
         yield
     finally:
         gc.freeze()
-        gc.enable()
+        gc.set_threshold(*usual)
 
 
 def check_biases(biases: Path | None, source: str) -> None:
