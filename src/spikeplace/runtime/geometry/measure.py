@@ -14,7 +14,7 @@ from spikeplace.runtime.geometry.patches import (
     search,
     votes,
 )
-from spikeplace.runtime.geometry.projection import CAMERA, Grid, Landmarks, project
+from spikeplace.runtime.geometry.projection import CAMERA, Grid, Landmarks, locate, project
 
 NOISE = 0.6  # pixels, for a match of unit information
 RADII = (3, 1)  # pixels within which each round looks for peaks
@@ -57,7 +57,7 @@ def measure(
     image: Canvas, grid: Grid, nearby: Landmarks, guess: np.ndarray, prior: np.ndarray
 ) -> Measurement:
     """`prior` is the information [CAMERA, CAMERA] of the guess."""
-    expected = project(nearby, guess, grid)[0]
+    expected = locate(nearby, guess, grid)
     shown = are_seen(image, expected)
     landmarks = Landmarks(nearby.rays[shown], nearby.origins[shown], nearby.patches[shown])
     scores, corners = search(image, landmarks.patches, expected[shown])
@@ -80,7 +80,7 @@ def measure(
     for i in range(CAMERA + 1):
         free[i, i] = free[i, i] * (1 + 1e-6) + (1 if i < CAMERA else 0.03**-2)
     zoom = solve(free, normal[: CAMERA + 1, -1].copy())[CAMERA]
-    pixels = project(landmarks, camera, grid)[0]
+    pixels = locate(landmarks, camera, grid)
     seen, information = are_seen(image, pixels), normal[:CAMERA, :CAMERA] + prior
     supports, azimuths = (
         _supports(image, scores, corners, pixels)[seen],

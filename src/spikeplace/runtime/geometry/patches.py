@@ -1,21 +1,24 @@
 """Finding small patches of one edge image in another."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
 
 from spikeplace.core.geometry import PATCH
-from spikeplace.runtime.kernels.lanes import LANES, fma, load, splat, store
+from spikeplace.runtime.kernels.lanes import LANES, add, fma, load, maximum, multiply, splat, store
 
 HALF = PATCH // 2
 ROWS = 8  # of a window of scores, which is LANES wide
+BAND = 4  # rows of scores that are worked out at once
 MARGIN_X, MARGIN_Y = LANES + HALF, ROWS + HALF
 WEAK = PATCH**2 / 9  # a patch with less energy than this is mostly noise, and scores low
 ROUNDNESS = 0.12  # the share of a peak's curvature that noise lends even a straight edge along its length
 
 # No list comprehensions in kernels: with one, Numba drops writes to the rows that a loop yields.
 kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+# For a kernel that makes no array and is called in a loop. Counting references would slow it by half.
+inner_kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
 
 
 class Canvas(NamedTuple):
@@ -50,7 +53,7 @@ def canvas(edges: np.ndarray, seen: np.ndarray) -> Canvas:
     return Canvas(wide, gain)
 
 
-@kernel
+@inner_kernel
 def is_seen(image: Canvas, column: float, row: float) -> bool:
     x, y = column + MARGIN_X + 0.5, row + MARGIN_Y + 0.5
     return 0 <= x < image.gain.shape[1] and 0 <= y < image.gain.shape[0] and image.gain[int(y), int(x)] > 0
@@ -72,53 +75,66 @@ def cut(image: Canvas, column: int, row: int) -> np.ndarray:
     return np.rint(patch * (127 / np.sqrt((patch * patch).sum() + 1e-12))).astype(np.int8)
 
 
-@kernel
-def correlate(image: Canvas, patch: np.ndarray, left: int, top: int, scores: np.ndarray) -> bool:
-    """Fill scores [ROWS, LANES] with the patch's cosines in the window from (left, top), if any is seen."""
-    height, pitch = image.edges.shape
-    x, y = left + MARGIN_X, top + MARGIN_Y
-    if not (HALF <= x <= pitch - LANES - HALF and HALF <= y <= height - ROWS - HALF):
-        scores[:] = 0
-        return False
-    edges, zero = image.edges, splat(0)
-    for row in range(0, ROWS, 4):  # four sums at once keep the processor's multipliers busy
-        a, b, c, d = zero, zero, zero, zero
+@inner_kernel
+def correlate(
+    image: Canvas, patch: np.ndarray, left: int, top: int, scores: np.ndarray, start: int, pitch: int
+) -> None:
+    """Write the cosines of a patch of `weights` with BAND rows of LANES pixels, from (left, top) on.
+
+    They go to the flat `scores` from `start` on, in rows that are `pitch` apart.
+    """
+    height, width = image.edges.shape
+    x, y, zero = left + MARGIN_X, top + MARGIN_Y, splat(0)
+    if not (HALF <= x <= width - LANES - HALF and HALF <= y <= height - BAND - HALF):
+        for row in range(BAND):
+            store(scores, start + row * pitch, zero)
+        return
+    a = b = c = d = zero
+    for dx in range(PATCH):  # going down a column of the patch, each row that is loaded serves four sums
+        at = (y - HALF) * width + x + dx - HALF
+        first, second = load(image.edges, at), load(image.edges, at + width)
+        third = load(image.edges, at + 2 * width)
         for dy in range(PATCH):
-            for dx in range(PATCH):
-                at = (y + row + dy - HALF) * pitch + x + dx - HALF
-                weight = splat(np.float32(patch[dy * PATCH + dx]) * np.float32(1 / 127))
-                a, b = fma(weight, load(edges, at), a), fma(weight, load(edges, at + pitch), b)
-                c, d = (
-                    fma(weight, load(edges, at + 2 * pitch), c),
-                    fma(weight, load(edges, at + 3 * pitch), d),
-                )
-        at = (y + row) * pitch + x
-        store(scores, row * LANES, fma(a, load(image.gain, at), zero))
-        store(scores, (row + 1) * LANES, fma(b, load(image.gain, at + pitch), zero))
-        store(scores, (row + 2) * LANES, fma(c, load(image.gain, at + 2 * pitch), zero))
-        store(scores, (row + 3) * LANES, fma(d, load(image.gain, at + 3 * pitch), zero))
-    return True
+            weight, fourth = splat(patch[dy * PATCH + dx]), load(image.edges, at + (dy + 3) * width)
+            a, b = fma(weight, first, a), fma(weight, second, b)
+            c, d = fma(weight, third, c), fma(weight, fourth, d)
+            first, second, third = second, third, fourth
+    for row, sums in enumerate((a, b, c, d)):
+        store(scores, start + row * pitch, multiply(sums, load(image.gain, (y + row) * width + x)))
+
+
+@kernel
+def weights(patches: np.ndarray) -> np.ndarray:
+    """Patches as unit vectors."""
+    return patches * np.float32(1 / 127)
 
 
 @kernel
 def search(image: Canvas, patches: np.ndarray, expected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each patch's window of scores around its expected (column, row), and each window's first pixel."""
     scores, corners = np.empty((len(patches), ROWS, LANES), np.float32), np.empty((len(patches), 2), np.int64)
-    for i in range(len(patches)):
-        corners[i, 0] = int(np.floor(expected[i, 0] + 0.5)) - LANES // 2
-        corners[i, 1] = int(np.floor(expected[i, 1] + 0.5)) - ROWS // 2
-        correlate(image, patches[i], corners[i, 0], corners[i, 1], scores[i])
+    for i, patch in enumerate(weights(patches)):
+        left = corners[i, 0] = int(np.floor(expected[i, 0] + 0.5)) - LANES // 2
+        top = corners[i, 1] = int(np.floor(expected[i, 1] + 0.5)) - ROWS // 2
+        for row in range(0, ROWS, BAND):
+            correlate(image, patch, left, top + row, scores, (i * ROWS + row) * LANES, LANES)
     return scores, corners
 
 
 @kernel
+def cubed(scores: Any) -> Any:
+    """Of LANES scores, and 0 for a negative one. Cubing lets a few good matches outvote many poor ones."""
+    scores = maximum(scores, splat(0))
+    return multiply(multiply(scores, scores), scores)
+
+
+@kernel
 def votes(scores: np.ndarray) -> np.ndarray:
-    """The windows [n, ROWS, LANES] added up. Cubing lets a few good matches outvote many poor ones."""
+    """The windows [n, ROWS, LANES], cubed and added up."""
     total = np.zeros(ROWS * LANES, np.float32)
-    for window in scores.reshape(len(scores), ROWS * LANES):
-        for i in range(len(window)):
-            score = max(window[i], np.float32(0))
-            total[i] += score * score * score
+    for start in range(0, scores.size, ROWS * LANES):
+        for at in range(0, ROWS * LANES, LANES):
+            store(total, at, add(load(total, at), cubed(load(scores, start + at))))
     return total.reshape(ROWS, LANES)
 
 
@@ -133,7 +149,7 @@ def matches_near(scores: np.ndarray, corners: np.ndarray, expected: np.ndarray, 
     return matches
 
 
-@kernel
+@inner_kernel
 def peak(scores: np.ndarray, column: float, row: float, radius: int, match: np.ndarray) -> None:
     """Find the best score near a point of a window, to a fraction of a pixel.
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from spikeplace.runtime.geometry.patches import LANES, ROWS, Canvas, are_seen, search
-from spikeplace.runtime.geometry.projection import Landmarks, project
+from spikeplace.runtime.geometry.projection import Landmarks, locate
 from spikeplace.runtime.geometry.view import Viewer
 
 MATCHED = 0.55  # the least score, within a pixel of where a landmark should be
@@ -17,7 +17,7 @@ def tracked(viewer: Viewer, image: Canvas, room: int, camera: np.ndarray) -> tup
         Landmarks.of(viewer.geometry.keyframes, viewer.nearest(room, camera, 1)),
         viewer.panorama.grid,
     )
-    pixels = project(landmarks, camera, grid)[0]
+    pixels = locate(landmarks, camera, grid)
     seen = are_seen(image, pixels)
     scores = search(image, landmarks.patches[seen], pixels[seen])[0]
     near = scores[:, ROWS // 2 - 1 : ROWS // 2 + 2, LANES // 2 - 1 : LANES // 2 + 2]

@@ -29,21 +29,20 @@ def dots(rows: np.ndarray, scales: np.ndarray, chosen: np.ndarray, columns: np.n
             out[index, 0] = total * scales[row]
         return out
 
-    out, pair = np.empty((len(chosen) + 1, LANES), np.float32), np.empty((2, length), np.float32)
-    for index in range(0, len(chosen), 2):  # two rows share each load of the columns
-        for side in range(2):
-            row = chosen[min(index + side, len(chosen) - 1)]
+    out, four = np.empty((len(chosen) + 3, LANES), np.float32), np.empty((4, length), np.float32)
+    for first in range(0, len(chosen), 4):  # four rows share each load of the columns
+        for index in range(4):
+            row = chosen[min(first + index, len(chosen) - 1)]
+            scale = scales[row]
             for element in range(length):
-                pair[side, element] = np.float32(rows[row, element]) * scales[row]
-        first, second = splat(0), splat(0)
+                four[index, element] = np.float32(rows[row, element]) * scale
+        a = b = c = d = splat(0)
         for element in range(length):
             lanes = load(columns, element * LANES)
-            first, second = (
-                fma(splat(pair[0, element]), lanes, first),
-                fma(splat(pair[1, element]), lanes, second),
-            )
-        store(out, index * LANES, first)
-        store(out, (index + 1) * LANES, second)
+            a, b = fma(splat(four[0, element]), lanes, a), fma(splat(four[1, element]), lanes, b)
+            c, d = fma(splat(four[2, element]), lanes, c), fma(splat(four[3, element]), lanes, d)
+        for index, sums in enumerate((a, b, c, d)):
+            store(out, (first + index) * LANES, sums)
     return out[: len(chosen)]
 
 
@@ -52,9 +51,10 @@ def best_dots(rows: np.ndarray, scales: np.ndarray, chosen: np.ndarray, columns:
     """Each chosen row's largest dot product with any column."""
     best = np.empty(len(chosen), np.float32)
     for start in range(0, len(chosen), 256):
-        for index, products in enumerate(dots(rows, scales, chosen[start : start + 256], columns)):
-            top = products[0]
-            for lane in range(len(products)):
-                top = max(top, products[lane])
+        products = dots(rows, scales, chosen[start : start + 256], columns)
+        for index in range(len(products)):
+            top = products[index, 0]
+            for lane in range(products.shape[1]):
+                top = max(top, products[index, lane])
             best[start + index] = top
     return best
