@@ -15,6 +15,21 @@ def test_a_map_comes_back_whole(site, map_file):
     np.testing.assert_equal(vars(load_map(map_file)), vars(site))
 
 
+def test_a_large_maps_baselines_stay_on_the_disk_and_are_checked_all_the_same(site, tmp_path, monkeypatch):
+    monkeypatch.setattr("spikeplace.io.mapfile._BLOCK_BYTES", 10_000)
+    save_map(site, path := tmp_path / "large.map")
+    loaded = load_map(path)
+    assert isinstance(loaded.counts_index.codes.base, np.memmap)
+    save_map(loaded, path)
+    np.testing.assert_equal(vars(loaded), vars(site))
+    np.testing.assert_equal(vars(load_map(path)), vars(site))
+    damaged = bytearray(path.read_bytes())
+    damaged[damaged.index(site.counts_index.codes[-1].tobytes())] ^= 1
+    path.write_bytes(damaged)
+    with pytest.raises(SpikeplaceError, match="checksum"):
+        load_map(path)
+
+
 def test_damaged_maps_are_refused(map_file, tmp_path):
     whole, rng, path = map_file.read_bytes(), np.random.default_rng(0), tmp_path / "damaged.map"
     header = 8 + int.from_bytes(whole[:8], "little") - 8  # less the padding, which means nothing

@@ -1,8 +1,9 @@
 """The map file: safetensors, with its settings as JSON metadata and a checksum over both."""
 
 import json
+import math
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,8 @@ from spikeplace.io.mapcheck import check_map
 
 FORMAT_VERSION = 2
 _CODES = ("codes", "scales", "lengths")
+_BASELINE_CODES = ("counts/codes", "edges/codes")
+_BLOCK_BYTES = 2**24
 
 
 def save_map(site: SiteData, path: PathLike) -> None:
@@ -74,8 +77,8 @@ def load_map(path: PathLike) -> SiteData:
         with safe_open(path, "numpy") as file:
             metadata = file.metadata() or {}
             version = int(metadata["spikeplace"])
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if 1 <= version <= FORMAT_VERSION:
+            tensors = _read_tensors(path)
             if metadata["crc32"] != _checksum(metadata["settings"], tensors):
                 raise ValueError("its checksum is wrong")
             settings = json.loads(metadata["settings"])
@@ -91,10 +94,31 @@ def load_map(path: PathLike) -> SiteData:
     )
 
 
+def _read_tensors(path: Path) -> dict[str, np.ndarray]:
+    """Of a file whose layout safetensors has checked. Its own reader would hold each tensor twice.
+
+    The baselines' codes are half of a large map, and localizing never reads them, so they stay on the disk.
+    """
+    tensors: dict[str, np.ndarray] = {}
+    with path.open("rb") as file:
+        header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
+        del header["__metadata__"]
+        first = file.tell()
+        for name, entry in header.items():
+            (start, end), kind, shape = entry["data_offsets"], entry["dtype"], tuple(entry["shape"])
+            dtype = np.dtype(bool if kind == "BOOL" else f"<{kind[0].lower()}{int(kind[1:]) // 8}")
+            if name in _BASELINE_CODES and "index/codes" in header and end - start > _BLOCK_BYTES:
+                tensors[name] = np.memmap(path, dtype, "c", first + start, shape)
+            else:
+                file.seek(first + start)
+                tensors[name] = np.fromfile(file, dtype, math.prod(shape)).reshape(shape)
+    return tensors
+
+
 def _site(settings: dict[str, Any], tensors: dict[str, np.ndarray]) -> SiteData:
     def index(name: str) -> Index:
         parts = _part(name, tensors)
-        codes, scales, lengths = (parts.pop(key) for key in _CODES)
+        codes, scales, lengths = (np.asarray(parts.pop(key)) for key in _CODES)
         calibration = Calibration.from_dict(settings["calibration"][name])
         return Index(Codebook(settings["coders"][name], parts), codes, scales, lengths, calibration)
 
@@ -139,7 +163,17 @@ def _part(prefix: str, tensors: Mapping[str, np.ndarray]) -> dict[str, np.ndarra
 def _checksum(text: str, tensors: Mapping[str, np.ndarray]) -> str:
     crc = zlib.crc32(text.encode())
     for name, value in sorted(tensors.items()):
-        crc = zlib.crc32(
-            value.ravel().view(np.uint8).data, zlib.crc32(f"{name}{value.dtype}{value.shape}".encode(), crc)
-        )
+        crc = zlib.crc32(f"{name}{value.dtype}{value.shape}".encode(), crc)
+        for block in _blocks(value):
+            crc = zlib.crc32(block.data, crc)
     return f"{crc:08x}"
+
+
+def _blocks(value: np.ndarray) -> Iterator[np.ndarray]:
+    """Its bytes. A tensor that stays on the disk is read past its mapping, which would bring it all in."""
+    if isinstance(value, np.memmap):
+        for start in range(0, value.nbytes, _BLOCK_BYTES):
+            count = min(_BLOCK_BYTES, value.nbytes - start)
+            yield np.fromfile(str(value.filename), np.uint8, count, offset=value.offset + start)
+    else:
+        yield value.ravel().view(np.uint8)
