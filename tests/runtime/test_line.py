@@ -6,8 +6,8 @@ import pytest
 import spikeplace
 from spikeplace.core.site import NamedPlace
 from spikeplace.runtime import localizer
-from spikeplace.runtime.geometry import tracker
 from spikeplace.runtime.line.guide import Guide
+from spikeplace.runtime.places import route
 from tests.routes import circle, curve, drawn, path
 
 
@@ -79,7 +79,7 @@ def test_a_map_of_places_does_not_know_the_offset(site, clip):
 def test_a_hint_finds_the_pose_without_recognition_and_a_wrong_one_is_not_believed(
     site, trips, clip, monkeypatch
 ):
-    monkeypatch.setattr(tracker, "GOLDEN", 0)  # it would try all of so small a map's keyframes in turn
+    monkeypatch.setattr(route, "GOLDEN", 0)  # it would try all of so small a map's keyframes in turn
     monkeypatch.setattr(localizer, "CANDIDATES", 0)
     events, truth = np.load(clip), spikeplace.read_poses(trips["second"].poses)
     x, y, yaw = truth.at(events["t"][:1] / 1e6)[0]

@@ -1,5 +1,7 @@
 """The pose that landmarks measure, on simulated trips through the office of the `site` fixture."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -89,13 +91,51 @@ def test_another_lens_is_refused_until_its_calibration_is_given(site, tmp_path, 
 
 def test_a_narrow_camera_uses_the_fisheyes_map(site, tmp_path, run, map_file):
     trip = lap(tmp_path, fov=65, sensor=(320, 240))
-    localizer = spikeplace.Localizer(site, lens=trip.lens)
+    seen = []
+    localizer = spikeplace.Localizer(site, lens=trip.lens, observer=seen.append)
     metres, _ = errors(localizer.push(np.load(trip.events)), trip)
     assert np.mean(metres < 0.1) > 0.8
+    # On a long route it is found only if recognition names its place.
+    t, best = np.array(
+        [(s.t, code.similarities(site.index).argmax()) for s, _, code in seen if s.has_signal]
+    ).T
+    off = site.places.xy[best.astype(int)] - spikeplace.read_poses(trip.poses).xy_at(t)
+    assert np.mean(np.hypot(*off.T) < 0.3) > 0.8
     status, out = run("localize", map_file, trip.events, "--lens", trip.lens)
     assert (status, out.count(",known,") > 70) == (0, True)
     with pytest.raises(spikeplace.SpikeplaceError, match="--lens needs"):
         spikeplace.Localizer(site, lens=trip.lens, matcher="sequence")
+
+
+@pytest.fixture(scope="module")
+def panned(tmp_path_factory):
+    return lap(tmp_path_factory.mktemp("panned"), pan_deg=20)
+
+
+def test_a_camera_that_was_turned_on_the_robot_is_noticed(site, panned, caplog):
+    alone = [fix for fix in site.localize(panned.events) if fix.status == "known"]
+    assert "has been turned" in caplog.text
+    assert len(alone) > 50 and all(fix.var_yaw > np.radians(15) ** 2 for fix in alone[20:])
+    with_wheels = site.localize(panned.events, odometry=panned.odometry, clock_offset=0)
+    # The wheels are believed after a dozen steps, and must then drive a keyframe spacing to show their way.
+    known = np.array([complex(fix.x, fix.y) for fix in with_wheels if fix.status == "known"])
+    assert np.abs(np.diff(known)).sum() < 0.8
+
+    caplog.clear()
+    _, degrees = errors(
+        list(site.localize(panned.events, lens=panned.lens)), panned
+    )  # which gives the new mount
+    assert np.median(degrees) < 1 and "has been turned" not in caplog.text
+
+
+def test_a_robot_whose_wheels_say_that_it_drives_at_a_slant_is_believed(site, panned, caplog):
+    wheels = spikeplace.read_poses(panned.odometry)
+    wheels = replace(wheels, yaw=wheels.yaw + np.radians(20))
+    fixes = [
+        fix for fix in site.localize(panned.events, odometry=wheels, clock_offset=0) if fix.status == "known"
+    ]
+    assert len(fixes) > 50 and np.median([fix.var_yaw for fix in fixes]) < np.radians(1) ** 2
+    assert "has been turned" not in caplog.text
 
 
 def test_a_parked_robot_keeps_its_pose_under_flicker_and_among_people(site):

@@ -10,7 +10,7 @@ import cmath
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from itertools import zip_longest
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,37 +20,50 @@ from spikeplace.runtime.geometry.edges import noise_level
 from spikeplace.runtime.geometry.evidence import KEEP, START, Evidence
 from spikeplace.runtime.geometry.lens_check import LensCheck
 from spikeplace.runtime.geometry.measure import Measurement
-from spikeplace.runtime.geometry.motion import Predictor, step_between, stepped
+from spikeplace.runtime.geometry.motion import Predictor, Step, step_between, stepped
+from spikeplace.runtime.geometry.mount_check import MountCheck
 from spikeplace.runtime.geometry.parking import Parking
 from spikeplace.runtime.geometry.patches import Canvas
+from spikeplace.runtime.geometry.seeker import Seeker
 from spikeplace.runtime.geometry.uncertainty import Uncertainty
 from spikeplace.runtime.geometry.view import Viewer
 from spikeplace.runtime.odometry import Motion
 from spikeplace.runtime.places import route
 
-GOLDEN = 0.618  # steps of this share visit a list evenly, however few are taken
-HINTED = 15  # keyframes around a hinted pose are tried, twice each
-
 Recognise = Callable[[bool], tuple[Fix, np.ndarray]]
 """Gives this sample's fix by recognition alone, and the likeliest places. True makes it start afresh."""
+
+
+class _Look(NamedTuple):
+    """What one sample says of a pose."""
+
+    found: Measurement | None
+    level: float  # of its support
+    speaks: bool  # enough landmarks are in view to tell for or against it
+    moves: bool  # the whole view moves, and not only a person or a lamp in it
+    carried: bool  # odometry carries a known pose on, and nothing in view speaks against that
+
+    @property
+    def doubtful(self) -> bool:
+        return not self.carried and (self.level < START or not self.speaks)
 
 
 class PoseTracker:
     """Holds one camera (x, y, yaw, pitch, roll), even while it is lost: the robot may still be near it."""
 
     def __init__(self, site: SiteData, viewer: Viewer) -> None:
-        self._site, self._viewer, fit = site, viewer, viewer.geometry.fit
+        self._site, self._viewer = site, viewer
         self._rooms, self._bends = route.rooms(site.places, site.trips), route.bends(site.places)
         self._rooms_with_landmarks = set(viewer.rooms.tolist())
-        self._predictor, self._evidence = Predictor(fit, viewer.mount), Evidence(viewer)
-        self._uncertainty, self._lens = Uncertainty(viewer, site.period_s), LensCheck(viewer)
+        self._predictor, self._evidence = Predictor(viewer.geometry.fit, viewer.mount), Evidence(viewer)
+        self._uncertainty, self._parking = Uncertainty(viewer, site.period_s), Parking()
+        self._lens, self._mount = LensCheck(viewer), MountCheck(viewer, site.places)
+        self._seeker = Seeker(viewer, site.places, self._rooms)
         self._room, self._camera = -1, np.zeros(5)  # no room: no pose yet
         self._lag = np.zeros(3)  # the step by which the pixels trailed the camera
         self._keyframe = self._place = 0  # the nearest
         self._last: Sample | None = None
         self._measured = self._known = self._searching = False  # of the last sample
-        self._parking, self._searches = Parking(), 0
-        self._hinted: list[int] = []  # the keyframes to try in the next samples, last first
 
     @property
     def measured(self) -> tuple[int, np.ndarray | None]:
@@ -58,63 +71,77 @@ class PoseTracker:
         return self._room, self._camera if self._measured else None
 
     def hint(self, x: float, y: float, yaw: float, rooms: Iterable[int]) -> None:
-        camera = np.array([x, y, yaw + self._viewer.mount.yaw])
-        ranks = zip_longest(*(self._viewer.nearest(room, camera, HINTED).tolist() for room in rooms))
-        self._hinted = [keyframe for rank in ranks for keyframe in rank if keyframe is not None][::-1] * 2
+        self._seeker.hint(x, y, yaw, rooms)
 
     def update(
         self, sample: Sample, image: Canvas | None, motion: Motion | None, recognise: Recognise
     ) -> Fix:
         """`image` is None for a sample without a scene."""
-        last, self._last = self._last, sample
+        last, self._last, before = self._last, sample, self._camera
         period_s = sample.t - last.t if last and sample.t > last.t else self._site.period_s
+        step = self._predict(sample, image, motion, period_s)
+        look, guess = self._search(image, self._look(last, sample, image, step), recognise)
+
+        least = KEEP if self._known and look.moves and not step.still else START
+        follows, self._measured = self._measured, look.speaks and look.level > least
+        if image is not None and look.found and self._measured:
+            if follows:
+                self._learn(step_between(before, look.found.camera), motion, period_s)
+            self._accept(sample, image, look.found)
+        else:
+            self._predictor.slow_down(0.8 if look.moves else 0.0)
+        if look.found and (self._measured or (look.moves and look.speaks and not look.carried)):
+            self._evidence.weigh(look.found)
+
+        sure = self._evidence.enough and self._uncertainty.sharp(image is None)
+        self._known = sure and self._lens.agrees and self._mount.agrees and (self._measured or look.carried)
+        if guess and not self._evidence.confirmed:
+            return self._unconfirmed(guess)
+        return self._fix(sample.t, "known" if self._known else "no_signal" if image is None else "unknown")
+
+    def _predict(self, sample: Sample, image: Canvas | None, motion: Motion | None, period_s: float) -> Step:
+        """Move the camera on to where it should be now."""
         if sample.restarted:
             self._evidence.restart(near=False)
             self._known = False
         if image is None:  # an event camera sees nothing when it stops
             self._predictor.slow_down(0.0)
-        before, step = self._camera, self._predictor.predict(motion, period_s, self._bends[self._place])
+        step = self._predictor.predict(motion, period_s, self._bends[self._place])
         self._uncertainty.move(step)
         if not step.still:
-            self._camera = stepped(before, step.by)
+            self._camera = stepped(self._camera, step.by)
+        return step
 
-        found = self._measure(image) if image is not None and self._room >= 0 else None
-        level = self._evidence.level(found)
+    def _look(self, last: Sample | None, sample: Sample, image: Canvas | None, step: Step) -> _Look:
+        """Measure the predicted camera."""
+        viewer, found = self._viewer, None
+        if image is not None and self._room >= 0:
+            prior = self._uncertainty.prior() if self._evidence.confirmed else viewer.rough
+            found = viewer.measure(image, viewer.nearest(self._room, self._camera), self._camera, prior)
+        level, speaks = self._evidence.level(found), self._evidence.speaks(found)
         parked = step.still or (step.by_wheels and self._uncertainty.barely_moved)
         moves = self._parking.view_moves(last, sample, parked, image is not None, level >= START)
-        silent = not self._evidence.speaks(found)
-        vouched = self._parking.holds if parked else step.by_wheels and silent
-        carried = self._known and vouched and sample.events > 0  # a camera without even noise may be dead
+        vouched = self._parking.holds if parked else step.by_wheels and not speaks
+        alive = sample.events > 0  # a camera without even noise may be dead
+        return _Look(found, level, speaks, moves, self._known and vouched and alive)
 
-        guess, afresh, doubted = None, not self._searching, not carried and (level < START or silent)
-        self._searching = not self._evidence.confirmed or (moves and (doubted or bool(self._hinted)))
-        if self._searching:
-            guess, places = recognise(afresh)
-            if image is not None and (rival := self._rival(image, places, level)):
-                found, level = rival, self._evidence.level(rival)
-                silent = carried = self._measured = False
+    def _search(self, image: Canvas | None, look: _Look, recognise: Recognise) -> tuple[_Look, Fix | None]:
+        """Where the pose is in doubt, a rival may take its place. Also gives recognition's fix, if it ran."""
+        afresh, wanted = not self._searching, look.doubtful or self._seeker.has_hint
+        self._searching = not self._evidence.confirmed or (look.moves and wanted)
+        if not self._searching:
+            return look, None
+        guess, places = recognise(afresh)
+        if image is not None and (rival := self._rival(image, places, look.level)):
+            self._measured = False
+            look = _Look(rival, self._evidence.level(rival), speaks=True, moves=look.moves, carried=False)
+        return look, guess
 
-        least = KEEP if self._known and moves and not step.still else START
-        follows, self._measured = self._measured, not silent and level > least
-        if image is not None and found and self._measured:
-            if follows:
-                self._predictor.learn(step_between(before, found.camera), period_s)
-            self._accept(sample, image, found)
-        else:
-            self._predictor.slow_down(0.8 if moves else 0.0)
-        if found and (self._measured or (moves and not silent and not carried)):
-            self._evidence.weigh(found)
-
-        sure = self._evidence.enough and self._uncertainty.sharp(image is None) and self._lens.agrees
-        self._known = sure and (self._measured or carried)
-        if guess and not self._evidence.confirmed:
-            return self._unconfirmed(guess)
-        return self._fix(sample.t, "known" if self._known else "no_signal" if image is None else "unknown")
-
-    def _measure(self, image: Canvas) -> Measurement:
-        viewer = self._viewer
-        prior = self._uncertainty.prior() if self._evidence.confirmed else viewer.rough
-        return viewer.measure(image, viewer.nearest(self._room, self._camera), self._camera, prior)
+    def _learn(self, measured: np.ndarray, motion: Motion | None, period_s: float) -> None:
+        """From the step between two measurements."""
+        self._predictor.learn(measured, period_s)
+        if self._evidence.confirmed:
+            self._mount.check(measured, motion)
 
     def _accept(self, sample: Sample, image: Canvas, found: Measurement) -> None:
         viewer, rate = self._viewer, self._predictor.rate
@@ -124,20 +151,12 @@ class PoseTracker:
         self._lens.check(image, self._room, found, urgent=not self._known)
 
     def _rival(self, image: Canvas, places: np.ndarray, level: float) -> Measurement | None:
-        """A clearly better pose near the recognised places, the last pose, or one more keyframe in turn."""
-        viewer, mapped = self._viewer, self._site.places
-        self._searches += 1
-        keyframes = [int(self._searches * GOLDEN % 1 * len(viewer.rooms))]
-        keyframes += [self._hinted.pop() for _ in self._hinted[:3]]
-        for place in places:
-            camera = np.array([*mapped.xy[place], mapped.yaw[place] + viewer.mount.yaw])
-            keyframes += viewer.nearest(int(self._rooms[place]), camera, 1).tolist()
-        if self._room >= 0:
-            near = viewer.nearest(self._room, self._camera)
-            keyframes.append(int(near[self._searches % len(near)]))
-        room, rival = viewer.search(image, list(dict.fromkeys(keyframes)))
+        """A clearly better pose near one of the seeker's keyframes. It begins a new track."""
+        viewer, evidence = self._viewer, self._evidence
+        room, rival = viewer.search(image, self._seeker.keyframes(places, self._room, self._camera))
+        if evidence.level(rival) < KEEP:  # measuring it again would not make it good enough
+            return None
         rival = viewer.measure(image, viewer.nearest(room, rival.camera), rival.camera, viewer.rough)
-        evidence = self._evidence
         if not evidence.speaks(rival) or evidence.level(rival) <= max(level + KEEP, START):
             return None
         same = room == self._room and self._uncertainty.admits(step_between(self._camera, rival.camera))
@@ -164,6 +183,7 @@ class PoseTracker:
         to_body = np.array([[1, 0, offset.imag], [0, 1, -offset.real], [0, 0, 1]])
         covariance = to_body @ self._uncertainty.covariance() @ to_body.T
         (var_x, cov_xy, _), (_, var_y, _), (_, _, var_yaw) = covariance.tolist()
+        var_yaw += self._mount.doubt_rad**2
         self._place = route.nearest_on_stretch(
             places, int(viewer.geometry.keyframes.place[self._keyframe]), x, y
         )

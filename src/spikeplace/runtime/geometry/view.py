@@ -16,17 +16,31 @@ from spikeplace.runtime.geometry.patches import Canvas, kernel
 from spikeplace.runtime.geometry.projection import Grid, Landmarks
 from spikeplace.runtime.geometry.start import guess_near
 from spikeplace.runtime.places import route
+from spikeplace.runtime.places.squares import Squares
 
 KEYFRAMES = 3  # whose landmarks are matched at once
 TURN_COST = 0.15  # a keyframe turned by this share of the field of view is as far off as one a spacing away
 SWAY = np.radians(2)
+SQUARE = 10  # keyframe spacings a side
+FEW_KEYFRAMES = 1000  # are compared one by one in less time than squares take
 
 
 class Viewer:
-    """Measures a camera (x, y, yaw, pitch, roll) against landmarks. `rooms` has each keyframe's."""
+    """Measures a camera (x, y, yaw, pitch, roll) against landmarks.
 
-    def __init__(self, geometry: Geometry, rooms: np.ndarray, panorama: Panorama, mount: Mount) -> None:
+    `rooms` has each keyframe's. `squares` of the keyframes make a large map as quick as a small one.
+    """
+
+    def __init__(
+        self,
+        geometry: Geometry,
+        rooms: np.ndarray,
+        panorama: Panorama,
+        mount: Mount,
+        squares: Squares | None = None,
+    ) -> None:
         self.geometry, self.rooms, self.panorama, self.mount = geometry, rooms, panorama, mount
+        self._squares, self._all = squares, np.arange(len(rooms))
         spacing_m = geometry.spacing_m
         # The information of a first guess of the camera.
         self.rough = np.diag(np.array([spacing_m / 2, spacing_m / 2, 0.1, SWAY, SWAY]) ** -2)
@@ -42,7 +56,13 @@ class Viewer:
 
     def nearest(self, room: int, camera: np.ndarray, count: int = KEYFRAMES) -> np.ndarray:
         """The keyframes of a room that show most nearly what this camera does, best first."""
-        return _nearest(self.geometry.keyframes.camera, self.rooms, room, camera, self._scales, count)
+        question = self.geometry.keyframes.camera, self.rooms, room, camera, self._scales, count
+        if self._squares:
+            near = np.array(self._squares.near(complex(camera[0], camera[1]), room), np.int64)
+            chosen, worst = _nearest(near, *question)
+            if worst < SQUARE**2:  # so none from further away could be better
+                return chosen
+        return _nearest(self._all, *question)[0]
 
     def measure(
         self, image: Canvas, keyframes: np.ndarray, guess: np.ndarray, prior: np.ndarray, zoom: float = 0.0
@@ -69,7 +89,8 @@ class Viewer:
 
     def _grid(self, zoom: float) -> Grid:
         """As if the focal length were longer by that share."""
-        return self.panorama.grid._replace(step=self.geometry.step / (1 + zoom))
+        column, row, _ = self.panorama.grid
+        return Grid(column, row, self.geometry.step / (1 + zoom))
 
 
 def make_viewer(site: SiteData, sensor: Sensor, optics: Optics | None) -> Viewer | None:
@@ -79,19 +100,30 @@ def make_viewer(site: SiteData, sensor: Sensor, optics: Optics | None) -> Viewer
     lens = optics.lens if optics else geometry.lens.scaled(sensor)
     mount = optics.mount if optics and optics.mount else geometry.mount
     rooms = route.rooms(site.places, site.trips)[geometry.keyframes.place]
-    return Viewer(geometry, rooms, Panorama(lens, mount, geometry.step), mount)
+    positions = geometry.keyframes.camera[:, :2] @ [1, 1j]
+    squares = (
+        Squares.of(positions, SQUARE * geometry.spacing_m, rooms) if len(rooms) > FEW_KEYFRAMES else None
+    )
+    return Viewer(geometry, rooms, Panorama(lens, mount, geometry.step), mount, squares)
 
 
 @kernel
 def _nearest(
-    cameras: np.ndarray, rooms: np.ndarray, room: int, camera: np.ndarray, scales: np.ndarray, count: int
-) -> np.ndarray:
+    among: np.ndarray,
+    cameras: np.ndarray,
+    rooms: np.ndarray,
+    room: int,
+    camera: np.ndarray,
+    scales: np.ndarray,
+    count: int,
+) -> tuple[np.ndarray, float]:
+    """The best of some keyframes, and the last one's cost: its squared distance, in spacings, and turn."""
     costs, chosen = np.full(count, 1e30), np.full(count, -1)
-    for k in range(len(cameras)):
+    for k in among:
         cost = ((cameras[k, 0] - camera[0]) ** 2 + (cameras[k, 1] - camera[1]) ** 2) / scales[0] ** 2
         if cost < costs[-1] and rooms[k] == room:
             cost += (((cameras[k, 2] - camera[2] + np.pi) % (2 * np.pi) - np.pi) / scales[1]) ** 2
             for slot in range(count):
                 if cost < costs[slot]:
                     costs[slot], cost, chosen[slot], k = cost, costs[slot], k, chosen[slot]
-    return chosen[chosen >= 0]
+    return chosen[chosen >= 0], costs[-1]

@@ -13,8 +13,9 @@ import numpy as np
 
 from spikeplace.core.poses import wrapped
 from spikeplace.core.site import SiteData
-from spikeplace.runtime.line.line import ALIGNED, NODES_A_LANE, Arcs, Grid, Line, lane_m, travel_rad
+from spikeplace.runtime.line.line import ALIGNED, NODES_A_LANE, Arcs, Line, lane_m, travel_rad
 from spikeplace.runtime.places.route import usual_step
+from spikeplace.runtime.places.squares import Squares
 
 FADE = 10  # nodes over which one pass blends into another
 ABOUT_TURN = math.radians(135)  # a route that would have to turn by more to go on has ended
@@ -23,17 +24,33 @@ ABOUT_TURN = math.radians(135)  # a route that would have to turn by more to go 
 def measured_lines(site: SiteData) -> dict[str, Line]:
     """Those of the rooms that have landmarks."""
     trips = np.unique(site.places.trip[site.geometry.keyframes.place]) if site.geometry else ()
-    rooms = {site.trips[trip].room for trip in trips}
-    return {room: line for room in rooms if (line := taught_line(site, room))}
+    return _lines(site, {site.trips[trip].room for trip in trips})
 
 
 def taught_line(site: SiteData, room: str) -> Line | None:
     """None where the robot never drove forward in that room."""
-    lane = lane_m(site)
-    step_m = max(lane / NODES_A_LANE, usual_step(site.places))
-    strokes = list(_strokes(site, room, step_m))
-    if not strokes:
-        return None
+    return _lines(site, {room}).get(room)
+
+
+def fade(count: int) -> np.ndarray:
+    """Shares that rise smoothly to 1."""
+    return np.sin(np.arange(1, count + 1) / count * np.pi / 2) ** 2
+
+
+def _lines(site: SiteData, rooms: set[str]) -> dict[str, Line]:
+    places, lane = site.places, lane_m(site)
+    step_m = max(lane / NODES_A_LANE, usual_step(places))
+    strokes: dict[str, list[tuple[int, np.ndarray]]] = {}
+    for start, end in pairwise(np.flatnonzero(np.diff(places.stretch, prepend=-1, append=-1))):
+        trip = int(places.trip[start])
+        if (room := site.trips[trip].room) in rooms and end - start > 2:
+            for xy in _strokes(places.xy[start:end], places.yaw[start:end] + travel_rad(site), step_m):
+                strokes.setdefault(room, []).append((trip, xy))
+    return {room: _joined(own, lane, step_m) for room, own in strokes.items()}
+
+
+def _joined(strokes: list[tuple[int, np.ndarray]], lane: float, step_m: float) -> Line:
+    """One room's line, from the trip and the nodes of each stroke."""
     sizes = [len(xy) for _, xy in strokes]
     driven = Arcs(*map(np.concatenate, zip(*(Arcs.through(xy) for _, xy in strokes), strict=True)))
     stroke, trip = np.repeat(np.arange(len(sizes)), sizes), np.repeat([t for t, _ in strokes], sizes)
@@ -61,45 +78,37 @@ def taught_line(site: SiteData, room: str) -> Line | None:
         if 0 <= onward[tail] <= head + 1 and math.cos(heading[tail] - heading[head]) > math.cos(ALIGNED):
             _meet(xy[heads[piece[tail]] : tail + 1], xy[head : tails[piece[head]] + 1], heading[[tail, head]])
     arcs = Arcs(*map(np.concatenate, zip(*map(Arcs.through, np.split(xy, heads[1:])), strict=True)))
-    return Line(arcs, piece, onward, node[np.searchsorted(trip, own_trip, "right") - 1], lane, step_m)
+    finish = node[np.searchsorted(trip, own_trip, "right") - 1]
+    return Line(arcs, piece, onward, finish, lane, step_m, Squares.of(arcs.xy, 2 * lane))
 
 
-def fade(count: int) -> np.ndarray:
-    """Shares that rise smoothly to 1."""
-    return np.sin(np.arange(1, count + 1) / count * np.pi / 2) ** 2
-
-
-def _strokes(site: SiteData, room: str, step_m: float) -> Iterator[tuple[int, np.ndarray]]:
-    """The trip and the nodes of each run of forward driving. Backing up and turns on the spot part them."""
-    places, inside = site.places, site.in_room(room)
-    for stretch in np.split(np.arange(len(inside)), np.flatnonzero(np.diff(places.stretch)) + 1):
-        if len(stretch) < 3 or not inside[stretch[0]]:
-            continue
-        xy, yaw = places.xy[stretch] @ [1, 1j], np.unwrap(places.yaw[stretch])
-        steps = np.gradient(xy) * np.exp(-1j * (yaw + travel_rad(site)))
-        forward = steps.real > np.maximum(np.abs(steps.imag) / 2, np.abs(np.gradient(yaw)) * step_m / 2)
-        for start, end in _runs(forward):
-            along_m = np.r_[0, np.abs(np.diff(xy[start:end])).cumsum()]
-            if along_m[-1] > 2 * step_m:
-                nodes_m = np.linspace(0, along_m[-1], math.ceil(along_m[-1] / step_m) + 1)
-                yield int(places.trip[stretch[0]]), np.interp(nodes_m, along_m, xy[start:end])
+def _strokes(positions: np.ndarray, headings: np.ndarray, step_m: float) -> Iterator[np.ndarray]:
+    """The nodes of each run of forward driving in a stretch. Backing up and turns on the spot part them."""
+    xy, headings = positions @ [1, 1j], np.unwrap(headings)
+    steps = np.gradient(xy) * np.exp(-1j * headings)
+    forward = steps.real > np.maximum(np.abs(steps.imag) / 2, np.abs(np.gradient(headings)) * step_m / 2)
+    for start, end in _runs(forward):
+        along_m = np.r_[0, np.abs(np.diff(xy[start:end])).cumsum()]
+        if along_m[-1] > 2 * step_m:
+            nodes_m = np.linspace(0, along_m[-1], math.ceil(along_m[-1] / step_m) + 1)
+            yield np.interp(nodes_m, along_m, xy[start:end])
 
 
 def _covers(driven: Arcs, stroke: np.ndarray, lane: float, step_m: float) -> np.ndarray:
     """For each node, the nearest earlier one beside it that runs the same way and has no cover; or -1."""
     xy, back = driven.xy.tolist(), np.exp(-1j * driven.heading).tolist()
     strokes, least = stroke.tolist(), math.cos(ALIGNED)
-    grid, cover = Grid(lane), np.full(len(xy), -1)
+    squares, cover = Squares(lane), np.full(len(xy), -1)
     for node, position in enumerate(xy):
         nearest_m = lane
-        for other in grid.near(position):
+        for other in squares.near(position):
             local = (position - xy[other]) * back[other]
             if abs(local.real) < step_m and abs(local) < nearest_m:
                 just_left = node - other < 4 and strokes[other] == strokes[node]
                 if (back[other] / back[node]).real > least and not just_left:
                     nearest_m, cover[node] = abs(local), other
         if cover[node] < 0:
-            grid.add(node, position)
+            squares.add(node, position)
     return cover
 
 

@@ -4,13 +4,13 @@ import cmath
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from spikeplace.core.site import SiteData
 from spikeplace.runtime.places.route import usual_step
+from spikeplace.runtime.places.squares import Squares
 
 LANE_SPACINGS = 2.5  # a keyframe serves a robot this far beside it
 NODES_A_LANE = 5
@@ -62,25 +62,6 @@ class Arcs(NamedTuple):
         return Beside(local.real, local.imag - local.real * math.tan(turn / 2), heading + turn)
 
 
-class Grid:
-    """Finds the nodes within `side_m` of a position, and some more."""
-
-    def __init__(self, side_m: float) -> None:
-        self._side_m = side_m
-        self._squares: dict[tuple[int, int], list[int]] = {}
-
-    def add(self, node: int, position: complex) -> None:
-        x, y = self._square(position)
-        for square in ((x + i, y + j) for i in (-1, 0, 1) for j in (-1, 0, 1)):
-            self._squares.setdefault(square, []).append(node)
-
-    def near(self, position: complex) -> list[int]:
-        return self._squares.get(self._square(position), [])
-
-    def _square(self, position: complex) -> tuple[int, int]:
-        return int(position.real // self._side_m), int(position.imag // self._side_m)
-
-
 @dataclass(frozen=True)
 class Line:
     """It consists of pieces, within which each node leads to the next."""
@@ -91,18 +72,13 @@ class Line:
     finish: np.ndarray  # [n] the node at which this one's trip ended
     lane_m: float
     step_m: float  # the most between two nodes
-
-    @cached_property
-    def _grid(self) -> Grid:
-        grid = Grid(2 * self.lane_m)
-        for node, position in enumerate(self.arcs.xy.tolist()):
-            grid.add(node, position)
-        return grid
+    squares: Squares  # of the nodes, two lanes a side
 
     def nearest(self, position: complex, heading: float) -> int:
         """The nearest node, on the pass that runs most nearly this way where there are several."""
         xy, headings, _ = self.arcs
-        near = np.array(self._grid.near(position) or range(len(xy)))
+        numbers = self.squares.near(position)
+        near = np.array(numbers) if numbers else np.arange(len(xy))
         turned = np.abs(np.sin((headings[near] - heading) / 2))
         node = int(near[(np.abs(xy[near] - position) + 2 * self.lane_m * turned).argmin()])
         for way in (-1, 1):  # the heading chose the pass, and must not choose the spot on it

@@ -26,7 +26,7 @@ import numpy as np
 from numba import njit
 
 from spikeplace.core.site import Calibration, Places
-from spikeplace.runtime.places.route import usual_step
+from spikeplace.runtime.places.route import scattered, usual_step
 
 THERE, ALIKE = 0, 1
 SPEEDS = np.array([-0.7, 0.25, 0.45, 0.7, 1.0, 1.3, 1.65, 2.1, 2.7])  # as multiples of the mapped speed
@@ -36,8 +36,8 @@ SKIP_LEVEL = 0.7  # it needs a match this far from floor to ceiling, or a lost r
 # These bound the cost of a sample, and are no part of the model.
 LIKELIEST, MOST_SIMILAR = 48, 32  # the places that are followed
 FEW_PLACES = 500  # a map of more is scanned in turns, as neighbouring places look alike
-SCAN_LOST, SCAN_KNOWN = 30_000, 8_000  # places a sample, on a large map
-GOLDEN = 0.618  # steps the scan's first place irregularly, so that it cannot keep missing a moving robot
+SCANNED = 10_000  # places a sample, at most
+LONG_SCAN, SHORTLIST = 1500, 256  # a longer scan is rough, and only so many of its best are compared in full
 
 
 class Belief:
@@ -57,7 +57,7 @@ class Belief:
     def reset(self) -> None:
         self.places, self.chances = np.empty(0, np.int64), np.empty((0, *self._fresh.shape))
         self.similarities = np.empty(0, np.float32)  # of `places` to the last sample that was taken
-        self.nowhere, self._turn = 1.0, 0.0
+        self.nowhere, self._scans = 1.0, 0
 
     @property
     def there(self) -> np.ndarray:
@@ -71,16 +71,20 @@ class Belief:
         cut: float = 0.0,
         news: float = 1.0,
         measured: bool = False,
+        rough: Callable[[np.ndarray], np.ndarray] | None = None,
     ) -> float:
         """Take a sample, whose similarity to any places the function gives.
 
         `shifts` [speeds] or [places, speeds] are the places driven since the sample before, and `cut` is
         the chance of having been carried off meanwhile. A robot whose shifts are `measured` skips no places.
+        `rough` ranks places about as `similarities` does, in less time.
         Returns the one similarity that would have made the sample as likely as it was.
         """
         sharpness, floor, ceiling = self._calibration[:3]
-        scanned = self._scan()
-        seeds = scanned[_best(similarities(scanned), MOST_SIMILAR)]
+        seeds = scanned = self._scan()
+        if rough and len(scanned) > LONG_SCAN:
+            seeds = scanned[_best(rough(scanned), SHORTLIST)]
+        seeds = seeds[_best(similarities(seeds), MOST_SIMILAR)]
         cut += (1 - cut) * self._calibration.priors.carried
         self.chances, self.nowhere = self.chances * (1 - cut), self.nowhere * (1 - cut) + cut
         places, chances = self._predict(shifts, seeds, self.nowhere / len(scanned), news)
@@ -104,10 +108,9 @@ class Belief:
     def _scan(self) -> np.ndarray:
         """The places among which this sample looks for new matches."""
         count = len(self._stretch)
-        most = SCAN_KNOWN if self.chances[:, THERE].sum() > 0.5 else SCAN_LOST
-        stride = max(min(count // FEW_PLACES, 3), count // most, 1)
-        self._turn = (self._turn + GOLDEN) % 1
-        return np.arange(int(self._turn * stride), count, stride)
+        stride = max(min(count // FEW_PLACES, 3), math.ceil(count / SCANNED))
+        self._scans += 1  # the first place jumps about, so that no scan keeps missing a moving robot
+        return np.arange(scattered(self._scans, stride), count, stride)
 
     def _predict(
         self, shifts: np.ndarray, seeds: np.ndarray, each: float, news: float = 1.0

@@ -13,6 +13,7 @@ from spikeplace.runtime.places.edge_images import STRAIGHT, edge_image, fit_mix,
 from spikeplace.runtime.places.grids import by_columns, principal_axes, project_shifts, steadiness
 
 AXES, GRID_AXES = 224, 240
+LEADING_AXES = 64  # of a grid's. They rank places nearly as well as all do
 LATENT_SHARE = 0.15  # of a similarity, beside an edge image
 FITTED_SAMPLES, FITTED_GRIDS, MIX_SAMPLES = 2000, 1000, 100
 MIRROR_WEIGHT = 0.5
@@ -25,11 +26,16 @@ class Code(NamedTuple):
 
     columns: np.ndarray  # [code length, 1 or LANES]: a code of at most unit length for each shift
     length: float  # of the code before it was made a unit vector
+    leading: int | None = None  # how many of its first elements hold most of it, if any do
 
     def similarities(self, index: Index, places: np.ndarray | None = None) -> np.ndarray:
         """Its cosine with each place, at the best shift."""
         places = np.arange(len(index.codes)) if places is None else places
         return best_dots(index.codes, index.scales, places, self.columns)
+
+    def rough_similarities(self, index: Index, places: np.ndarray) -> np.ndarray:
+        """Quicker to find, and good only for ranking."""
+        return best_dots(index.codes, index.scales, places, self.columns[: self.leading])
 
     def shift(self, index: Index, place: int) -> int:
         """The steps of the sideways search at which it matches a place best."""
@@ -129,7 +135,7 @@ class GridCoder(NamedTuple):
 
     def code(self, encoding: Encoding) -> Code:
         grid = (encoding.features - self.centre) * self.row_weights
-        return Code(project_shifts(grid, self.basis, self.basis_scales), 1.0)
+        return Code(project_shifts(grid, self.basis, self.basis_scales), 1.0, LEADING_AXES)
 
     def unshifted(self, encodings: Sequence[Encoding]) -> np.ndarray:
         """The middle column of each one's `code`, but for its length. One product is many times quicker."""

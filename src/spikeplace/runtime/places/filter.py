@@ -11,7 +11,7 @@ from spikeplace.core.site import SiteData
 from spikeplace.runtime.kernels.dots import unit
 from spikeplace.runtime.odometry import Motion
 from spikeplace.runtime.places import route
-from spikeplace.runtime.places.belief import SPEEDS, Belief
+from spikeplace.runtime.places.belief import LONG_SCAN, SPEEDS, Belief
 from spikeplace.runtime.places.codes import Code
 from spikeplace.runtime.places.estimate import Estimator, fix_at
 from spikeplace.runtime.places.grain import HALVES, NOISE_GRAIN, QUARTERS, grain
@@ -103,7 +103,8 @@ class PlaceFilter:
         news = min(2 * change / max(1 - calibration.falloff[0], 1e-6), 1.0)
         odds = calibration.priors.cut * (self._unseen + (likeness < calibration.floor) / calibration.jolts)
         shifts = self._shifts(t, motion) * (1 if motion else news)
-        self._belief.update(partial(code.similarities, index), shifts, odds / (1 + odds), news, bool(motion))
+        similarities, rough = partial(code.similarities, index), partial(code.rough_similarities, index)
+        self._belief.update(similarities, shifts, odds / (1 + odds), news, bool(motion), rough)
         self._view, self._unseen = unit(view), 0
         return self._estimator.fix(t, self._belief, code)
 
@@ -113,7 +114,9 @@ class PlaceFilter:
         if coasted and len(self._belief.places):
             guess = self._estimator.fix(t, self._belief, None)
         elif code and guess.place < 0:
-            guess = fix_at(self._site, t, int(code.similarities(self._index).argmax()), "no_signal", 0.0)
+            some = np.arange(0, len(self._steps), math.ceil(len(self._steps) / LONG_SCAN))
+            best = int(some[code.similarities(self._index, some).argmax()])
+            guess = fix_at(self._site, t, best, "no_signal", 0.0)
         return replace(guess, t=t, status="no_signal", confidence=0.0)
 
     def _shifts(self, t: float, motion: Motion | None) -> np.ndarray:

@@ -8,6 +8,12 @@ from spikeplace.core.site import MappedTrip, Places
 LINKS = 3
 LINK_STEPS = 15  # how far apart two passes of one spot may be
 NEIGHBOURS = 48
+GOLDEN = 0.618
+
+
+def scattered(turn: int, count: int) -> int:
+    """One of `count` things for each turn. However few turns are taken, their choices are evenly spread."""
+    return int(turn * GOLDEN % 1 * count)
 
 
 def steps(places: Places) -> np.ndarray:
