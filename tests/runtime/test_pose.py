@@ -112,7 +112,7 @@ def panned(tmp_path_factory):
     return lap(tmp_path_factory.mktemp("panned"), pan_deg=20)
 
 
-def test_a_camera_that_was_turned_on_the_robot_is_noticed(site, panned, caplog):
+def test_a_camera_that_was_turned_on_the_robot_is_noticed(site, panned, tmp_path, caplog):
     alone = [fix for fix in site.localize(panned.events) if fix.status == "known"]
     assert "has been turned" in caplog.text
     assert len(alone) > 50 and all(fix.var_yaw > np.radians(15) ** 2 for fix in alone[20:])
@@ -122,9 +122,8 @@ def test_a_camera_that_was_turned_on_the_robot_is_noticed(site, panned, caplog):
     assert np.abs(np.diff(known)).sum() < 0.8
 
     caplog.clear()
-    _, degrees = errors(
-        list(site.localize(panned.events, lens=panned.lens)), panned
-    )  # which gives the new mount
+    (lens := tmp_path / "turned.yaml").write_text(panned.lens.read_text() + "mount:\n  yaw_deg: 20\n")
+    _, degrees = errors(list(site.localize(panned.events, lens=lens)), panned)
     assert np.median(degrees) < 1 and "has been turned" not in caplog.text
 
 
