@@ -18,7 +18,7 @@ from spikeplace.core.settings import (
 from spikeplace.core.site import SiteData
 from spikeplace.export.layers import READOUT, ExportedLayer, layers_of, network_of
 from spikeplace.runtime.encoders.paper_layers import filter_matrix
-from spikeplace.runtime.encoders.speck import descriptor_blurs
+from spikeplace.runtime.encoders.speck_layers import descriptor_blurs
 from spikeplace.runtime.kernels.images import CONTRAST_FLOOR, gaussian
 
 OPSET, IR_VERSION = 17, 8  # of 2022, which the runtimes on older robots read

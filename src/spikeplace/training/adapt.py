@@ -50,7 +50,7 @@ def adapt(
     with training_device(seed) as device:
         vae = new_vae(preset, len(cells))
         encoder, updates = cast(SpeckModule, vae.encoder), schedule.epochs * len(xy) / schedule.batch
-        rate = ADAPTING_RATE / max(updates / ADAPTING_UPDATES, 1)
+        rate = ADAPTING_RATE / max(max(updates, schedule.min_updates) / ADAPTING_UPDATES, 1)
         if not _load_pretrained(vae):
             log.info("the pretrained weights do not fit this network, so it learns from this site alone")
             rate, schedule = FRESH_RATE, replace(schedule, min_updates=FRESH_UPDATES * schedule.min_updates)
@@ -60,7 +60,7 @@ def adapt(
             rng = np.random.default_rng(torch.initial_seed())
             drawn = pairs.draw(batch, rng)
             shown = drawn.ravel()
-            views = gain * encoder.counts([store[index] for index in shown]).to(device)
+            views = gain * encoder.counts([store[index] for index in shown])
             views, points = views.view(1, *drawn.shape, *views.shape[2:]), pairs.points(drawn, rng)
             if augment:
                 views = _turned(views, points, rng)

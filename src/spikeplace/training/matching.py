@@ -11,9 +11,9 @@ from spikeplace.model.speck import SpeckModule
 from spikeplace.model.vae import Vae
 from spikeplace.training.losses import Targets, guided_losses
 from spikeplace.training.objective import Groups, has_bfloat16
+from spikeplace.training.similarities import similarities, similarities_compiled
 
 TEMPERATURE, POINT_TEMPERATURE = 0.03, 0.15
-SEARCHED = 0.15  # of the image's width, to each side
 FAR_WEIGHT = 2.0  # a map has far more places than a batch, so its best wrong match is this much better
 POINT_WEIGHT = 0.2
 MOST_OPERATIONS, MOST_OUTPUT_SPIKES = 2.05e6, 27_000  # for USUAL_EVENTS
@@ -33,6 +33,7 @@ class MatchingObjective(nn.Module):
     def __init__(self, vae: Vae, schedule: Schedule, device: torch.device) -> None:
         super().__init__()
         self.vae, self._schedule, self._device = vae, schedule, device
+        self.compiled = device.type == "cpu"  # kernels then stand in for PyTorch's slowest steps
         self.to(device)
 
     def forward(
@@ -46,16 +47,16 @@ class MatchingObjective(nn.Module):
         """
         encoder, counts = self._encoder, views.flatten(0, 2)[:, None]
         with torch.autocast(self._device.type, torch.bfloat16, enabled=has_bfloat16(self._device)):
-            spikes = encoder.spikes(counts)
-            grids = encoder.describe(spikes[-1]).unflatten(0, (len(views), -1))
+            grids, pooled, totals = (encoder.encode_compiled if self.compiled else encoder.encode)(counts)
+            grids = grids.unflatten(0, (len(views), -1))
             # A few views give a noisy mean of each row, so the whole batch's stands in for half of it.
-            centre = (grids.mean(dim=(1, 4), keepdim=True) + grids.mean(dim=(0, 1, 4), keepdim=True)) / 2
-            grids = (grids - centre).flatten(0, 1)
-            similarities = _similarities(grids[::2], grids[1::2])
-        features = encoder.read_out(spikes[-1][: len(targets.frame)])
+            means = grids.mean(dim=(1, 4), keepdim=True)
+            grids = (grids + (means + means.mean(dim=0)) / -2).flatten(0, 1)
+            scores = (similarities_compiled if self.compiled else similarities)(grids)
+        features = encoder.readout(pooled[: len(targets.frame)])
         losses = guided_losses(self.vae, features, targets, self._schedule, self._schedule.beta)
-        losses["matching"] = _contrast(similarities * rivals.fill_diagonal_(1) / TEMPERATURE)
-        losses["activity"] = self._schedule.activity_weight * self._excess(counts, spikes)
+        losses["matching"] = _contrast(scores * rivals.fill_diagonal_(1) / TEMPERATURE)
+        losses["activity"] = self._schedule.activity_weight * self._excess(counts, totals)
         if points is not None:
             losses["landmarks"] = POINT_WEIGHT * _point_contrast(grids, points.flatten(0, 1))
         return losses
@@ -75,10 +76,10 @@ class MatchingObjective(nn.Module):
     def _encoder(self) -> SpeckModule:
         return cast(SpeckModule, self.vae.encoder)
 
-    def _excess(self, counts: Tensor, spikes: list[Tensor]) -> Tensor:
+    def _excess(self, counts: Tensor, totals: Tensor) -> Tensor:
         """How far the synaptic operations, and the spikes that leave the chip, lie above their budgets."""
-        network, events = self.vae.network, counts.sum().clamp(min=1)
-        *inputs, output = (x.sum(dtype=torch.float32) * USUAL_EVENTS / events for x in (counts, *spikes))
+        network, events = self.vae.network, counts.sum()
+        *inputs, output = torch.cat([events[None], totals]) * USUAL_EVENTS / events.clamp(min=1)
         layers = zip(inputs, network.channels, network.layers, strict=True)
         operations = torch.stack(
             [n * channels * (kernel / stride) ** 2 for n, channels, (kernel, stride) in layers]
@@ -86,18 +87,6 @@ class MatchingObjective(nn.Module):
         return (
             5 * relu(operations.sum() / MOST_OPERATIONS - 1) ** 2 + relu(output / MOST_OUTPUT_SPIKES - 1) ** 2
         )
-
-
-def _similarities(first: Tensor, second: Tensor) -> Tensor:
-    """The cosine of every two grids [n, channels, rows, columns], at their best sideways shift."""
-    columns = torch.arange(first.shape[3], device=first.device)
-    reach = round(SEARCHED * len(columns))
-    shifts = torch.arange(-reach, reach + 1, device=first.device)
-    diagonals = (columns[:, None, None] - columns[:, None] == shifts).flatten(0, 1).float()
-    first, second = (
-        normalize(grids.flatten(1)).view(len(grids), -1, len(columns)) for grids in (first, second)
-    )
-    return (torch.einsum("adv,bdw->abvw", first, second).flatten(2) @ diagonals).float().amax(dim=2)
 
 
 def _contrast(logits: Tensor) -> Tensor:

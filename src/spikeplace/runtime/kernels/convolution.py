@@ -14,12 +14,13 @@ from spikeplace.runtime.kernels.lanes import (
     LANES,
     ROW_STEP,
     add,
-    floor,
     fma_each,
     load,
+    maximum,
     splat,
     store,
     subtract,
+    total,
     where_above,
     zeros,
 )
@@ -35,6 +36,21 @@ def blank(channels: int, rows: int, columns: int, border: int) -> np.ndarray:
     line = channels * pitch
     around = zeros(margin + (rows + 2 * border) * line)
     return as_strided(around[margin + border * line :], (channels, rows, columns), (4 * pitch, 4 * line, 4))
+
+
+@register_jitable
+def unfilled(channels: int, rows: int, columns: int) -> np.ndarray:
+    """As `blank` with a border of 1, where only the border is cleared. `put` must fill the rest."""
+    pitch = ROW_STEP + -(-columns // LANES) * LANES
+    line = channels * pitch
+    spare = np.empty((rows + 2) * line + 3 * LANES, np.float32)
+    around = spare[-int(spare.ctypes.data % 64) % 64 // 4 :]
+    for at in range(0, line + ROW_STEP, LANES):
+        store(around, at, splat(0))
+        store(around, (rows + 1) * line + at, splat(0))
+    for at in range(line, (rows + 1) * line, pitch):
+        around[np.uint64(at)] = around[np.uint64(at + ROW_STEP - 1)] = 0
+    return as_strided(around[ROW_STEP + line :], (channels, rows, columns), (4 * pitch, 4 * line, 4))
 
 
 def bordered(images: np.ndarray) -> np.ndarray:
@@ -64,19 +80,28 @@ def put(images: np.ndarray, channel: int, row: int, column: int, pixels: Any) ->
 
 
 @register_jitable
-def fire(images: np.ndarray, weight: np.ndarray, stride: int) -> np.ndarray:
-    """floor(max(weight * images, 0)), for weights [outputs, inputs, kernel, kernel].
+def tap_offsets(images: np.ndarray, weight: np.ndarray, stride: int) -> np.ndarray:
+    """The offset of the pixel that each weight of a filter meets, for the first output."""
+    _, inputs, height, width = weight.shape
+    taps = np.empty(inputs * height * width, np.int64)
+    for x in range(width):
+        shift, phase = divmod(x - (width - 1) // 2, stride)
+        for source in range(inputs):
+            for y in range(height):
+                at = offset(images, source * stride + phase, y - (height - 1) // 2, shift)
+                taps[(source * height + y) * width + x] = at
+    return taps
 
-    Each input comes as `stride` images, of every `stride`th column, so that a row's pixels are adjacent.
+
+@register_jitable
+def convolve(images: np.ndarray, weight: np.ndarray, out: np.ndarray) -> np.ndarray:
+    """Fill `out` through weights [outputs, inputs, height, width]. The shapes give the stride.
+
+    For a stride of 2, each input comes as two images, of its even columns and of its odd.
     """
-    outputs, inputs, kernel, _ = weight.shape
-    out = blank(outputs, images.shape[1] // stride, images.shape[2], 1)
-    padding, zero = (kernel - 1) // 2, splat(0)
-    count = inputs * kernel * kernel
-    taps = np.empty(count, np.int64)
-    for tap, (source, y, x) in enumerate(np.ndindex(inputs, kernel, kernel)):
-        shift, phase = divmod(x - padding, stride)
-        taps[tap] = offset(images, source * stride + phase, y - padding, shift)
+    outputs, stride, zero = len(weight), len(images) // weight.shape[1], splat(0)
+    taps = tap_offsets(images, weight, stride)
+    count = len(taps)
     for first in range(0, outputs, 8):
         for row in range(out.shape[1]):
             for column in range(0, out.shape[2], LANES):
@@ -87,13 +112,12 @@ def fire(images: np.ndarray, weight: np.ndarray, stride: int) -> np.ndarray:
                     sums = fma_each(sums, pixels, weight, first * count + tap, count, outputs - first)
                 for index in range(8):
                     if first + index < outputs:
-                        charge = sums[index]
-                        put(out, first + index, row, column, floor(where_above(charge, zero, charge, zero)))
+                        put(out, first + index, row, column, sums[index])
     return out
 
 
 def pack_twins(weight: np.ndarray) -> np.ndarray:
-    """Weights [outputs, inputs, 3, 3] as `convolve_twins` takes them: [pairs, pairs, 3, 3, even or odd]."""
+    """Weights [outputs, inputs, height, 3] for `convolve_twins`: [pairs, pairs, height, 3, even or odd]."""
     outputs, inputs = weight.shape[:2]
     weight = ((weight + weight[::-1, ::-1, :, ::-1]) / 2)[: (outputs + 1) // 2]
     mirrored = weight[:, ::-1, :, ::-1]
@@ -103,24 +127,26 @@ def pack_twins(weight: np.ndarray) -> np.ndarray:
 
 
 @register_jitable
-def convolve_twins(images: np.ndarray, twins: np.ndarray, bias: np.ndarray, least: float) -> np.ndarray:
-    """max(weight * images + bias, least) at every second row, where each filter has a mirrored twin.
+def convolve_twins(
+    images: np.ndarray, twins: np.ndarray, bias: np.ndarray, least: float, out: np.ndarray
+) -> np.ndarray:
+    """Fill `out` with max(weight * images + bias, least). It may have half as many rows as the images.
 
-    Twins have the same weights, with the input channels and the columns reversed. So where one filter
-    gives u a + v b of two pixels, its twin gives v a + u b, and both follow from half the products:
+    Each filter has a twin, with the input channels and the columns reversed. So where one filter gives
+    u a + v b of two pixels, its twin gives v a + u b, and both follow from half the products:
 
         even = (u + v) / 2 (a + b);   odd = (u - v) / 2 (a - b);   the filters give even +- odd
     """
-    pairs, sources = twins.shape[:2]
-    out, step = blank(len(bias), images.shape[1] // 2, images.shape[2], 1), sources * 18
+    pairs, sources, height = twins.shape[:3]
+    step, down = sources * height * 6, images.shape[1] // out.shape[1]
     zero, lowest = splat(0), splat(least)
     for row in range(out.shape[1]):
         for column in range(0, out.shape[2], LANES):
             for first in range(0, pairs, 4):
                 even = odd = (zero, zero, zero, zero)
-                at = first * step
+                at, top = first * step, row * down - (height - 1) // 2
                 for source in range(sources):
-                    for y in range(2 * row - 1, 2 * row + 2):
+                    for y in range(top, top + height):
                         own = offset(images, source, y, column)
                         twin = offset(images, len(images) - 1 - source, y, column)
                         for x in range(-1, 2):
@@ -133,8 +159,8 @@ def convolve_twins(images: np.ndarray, twins: np.ndarray, bias: np.ndarray, leas
                     if channel < pairs:
                         shared = add(even[index], splat(bias[channel]))
                         a, b = add(shared, odd[index]), subtract(shared, odd[index])
-                        put(out, channel, row, column, where_above(a, lowest, a, lowest))
-                        put(out, len(bias) - 1 - channel, row, column, where_above(b, lowest, b, lowest))
+                        put(out, channel, row, column, maximum(a, lowest))
+                        put(out, len(out) - 1 - channel, row, column, maximum(b, lowest))
     return out
 
 
@@ -142,7 +168,7 @@ def convolve_twins(images: np.ndarray, twins: np.ndarray, bias: np.ndarray, leas
 def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """left @ right, channel by channel."""
     channels, rows, inner = left.shape
-    out, step, zero = blank(channels, rows, right.shape[2], 0), offset(left, 0, 1, 0), splat(0)
+    out, step, zero = unfilled(channels, rows, right.shape[2]), offset(left, 0, 1, 0), splat(0)
     for channel in range(channels):
         for first in range(0, rows, 8):
             for column in range(0, out.shape[2], LANES):
@@ -157,11 +183,10 @@ def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 
 @register_jitable
-def mean(images: np.ndarray) -> float:
-    channels, rows, columns = images.shape
-    sums = np.zeros(LANES, np.float32)
-    for row in range(rows):
-        for channel in range(channels):
-            for column in range(0, columns, LANES):
-                store(sums, 0, add(load(sums, 0), get(images, channel, row, column)))
-    return sums.sum() / images.size
+def sum_of(images: np.ndarray) -> float:
+    sums = splat(0)
+    for row in range(images.shape[1]):
+        for channel in range(len(images)):
+            for column in range(0, images.shape[2], LANES):
+                sums = add(sums, get(images, channel, row, column))
+    return total(sums)

@@ -95,10 +95,8 @@ def render(
         u, du = _folded((origin[a] + depth[i] * rays[a, i]) * paint[box, side, 0] + paint[box, side, 2])
         v, dv = _folded((origin[b] + depth[i] * rays[b, i]) * paint[box, side, 1] + paint[box, side, 3])
         covered = paint[box, side, 0] * depth[i] * pixel_rad / np.sqrt(abs(rays[side // 2, i]) + 1e-3)
-        s, level = (
-            surface[box, side],
-            min((covered > 2) + (covered > 4) + (covered > 8) + (covered > 16), LEVELS),
-        )
+        s = surface[box, side]
+        level = min((covered > 2) + (covered > 4) + (covered > 8) + (covered > 16), LEVELS - 1)
         near = (1 - dv) * surfaces[s, level, u, v] + dv * surfaces[s, level, u, v + 1]
         far = (1 - dv) * surfaces[s, level, u + 1, v] + dv * surfaces[s, level, u + 1, v + 1]
         picture[i] = paint[box, side, 5] + paint[box, side, 4] * (near + du * (far - near))
