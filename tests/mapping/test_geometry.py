@@ -68,6 +68,7 @@ def test_a_straight_corridor_never_hides_that_the_robot_faces_aside(tmp_path):
     ("spoil", "cause"),
     [
         (lambda poses: replace(poses, on_floor=False), "one floor"),
+        (lambda poses: replace(poses, yaw=poses.yaw + 0.3 * np.sin(3 * poses.t)), "headings of its poses"),
         (
             lambda poses: replace(poses, xy=poses.xy * [1, -1], yaw=-poses.yaw + np.sin(poses.t)),
             "no camera|turn too little|could not",

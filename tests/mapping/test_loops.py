@@ -104,6 +104,24 @@ def test_a_look_alike_does_not_bend_the_graph(false_evidence):
     assert np.abs(graph.cameras - true)[:, :2].max() < 0.03 < np.abs(drifted - true)[:, :2].max() / 5
 
 
+def test_a_long_route_is_not_solved_again_for_each_of_its_loops(monkeypatch):
+    """Forty loops of 40 views, one after another. The first also has a look-alike, which its end refutes."""
+    turns = np.r_[np.full(40, np.pi / 20), np.zeros(10)]
+    steps = np.tile(np.column_stack([np.full(50, 0.2), np.zeros(50), turns]), (40, 1))
+    drifted, views = summed(steps + np.random.default_rng(0).normal(0, 0.002, steps.shape)), len(steps) + 1
+    graph = PoseGraph(
+        drifted, np.zeros(views, int), np.full(views, 0.1), np.zeros(views, bool), 0.2, Looseness(0.02, 0.001)
+    )
+    loops = [Revisit(np.array([n]), np.array([n + 40]), np.zeros((1, 3)), 5.0) for n in range(0, 2000, 50)]
+    false = loops[0]._replace(steps=np.array([[0.2, 0, 0]]), evidence=4.0)
+    solve, solutions = graph._solve, []
+    monkeypatch.setattr(graph, "_solve", lambda: solutions.append(solve()))
+    monkeypatch.setattr("spikeplace.mapping.loops.graph.HARMLESS", np.zeros(3))  # so that each is judged
+    (refused,) = graph.close([*loops, false])
+    assert refused is false and len(solutions) < 15
+    assert max(loop.miss_m(graph.cameras) for loop in loops) < 0.02
+
+
 @pytest.mark.parametrize("has_yaw", [True, False])
 def test_poses_that_drift_are_refused(model, trips, truth, has_yaw):
     poses = drifting(truth["first"], 0.6)

@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -78,3 +79,15 @@ def test_seconds_and_metres_are_not_mixed_up_in_scoring(trips):
         spikeplace.evaluate(site, first.events, first.poses)
     figures = spikeplace.evaluate(site.map(second.events, second.poses), first.events, first.poses)
     assert figures["baselines"]["chance"]["cell_accuracy"] < 0.2
+
+
+def test_a_recording_is_read_through_only_twice(trips):
+    recording, ends = spikeplace.read(trips["second"].events), []
+
+    def packets():
+        yield from recording
+        ends.append(True)
+
+    site = spikeplace.Site.pretrained(replace(recording, packets=packets), trips["second"].poses, up="z")
+    assert site.geometry and site.hot.any()
+    assert len(ends) == 2

@@ -10,7 +10,7 @@ from spikeplace.runtime.encoders import make_encoder
 from spikeplace.runtime.kernels.dots import quantise, unit
 from spikeplace.runtime.kernels.images import averaging, band_pass, blur
 from spikeplace.runtime.kernels.lanes import LANES
-from spikeplace.runtime.places.codes import SteadyGridCoder
+from spikeplace.runtime.places.codes import SteadyGridCoder, fit_codebook, make_coder, stored
 from spikeplace.runtime.places.grids import by_columns, principal_axes, project_shifts
 
 
@@ -69,6 +69,22 @@ def test_the_axes_hold_nearly_as_much_as_the_exact_ones():
     axes = principal_axes(vectors, 40)
     np.testing.assert_allclose(axes @ axes.T, np.eye(40), atol=1e-4)
     assert np.square(vectors @ axes.T).sum() > 0.98 * np.square(np.linalg.svdvals(vectors)[:40]).sum()
+
+
+@pytest.mark.parametrize("rank", [0, 1, 7])
+def test_vectors_of_few_directions_get_only_those_axes(rank):
+    rng = np.random.default_rng(0)
+    axes = principal_axes((rng.normal(size=(30, rank)) @ rng.normal(size=(rank, 200))).astype(np.float32), 40)
+    np.testing.assert_allclose(axes @ axes.T, np.eye(rank) if rank else [[0]], atol=1e-4)
+
+
+def test_a_stored_code_is_the_one_that_is_matched_without_a_shift():
+    grids = np.random.default_rng(0).normal(size=(300, 4, 16, 2)).astype(np.float16)
+    encodings = [Encoding(features=grid) for grid in grids]
+    codebook = fit_codebook("steady grid", encodings, 0)
+    codes, scales, _ = stored(codebook, encodings)
+    matched = np.array([make_coder(codebook).code(encoding).columns[:, LANES // 2] for encoding in encodings])
+    np.testing.assert_allclose(codes * scales[:, None], unit(matched), atol=2e-3)
 
 
 def test_rows_that_change_at_every_step_count_for_less():

@@ -39,8 +39,13 @@ def build_geometry(
     """
     tracks, bundle, mount = rig.tracks, rig.bundle, rig.mount
     frame_rad = float(rig.pose_noise[1] / np.sqrt(len(images) / LASTING_SAMPLES + 1))
-    if not (np.median(bundle.points[:, 4]) < keyframes.MAX_MISFIT and frame_rad < MAX_FRAME_RAD):
+    if not np.median(bundle.points[:, 4]) < keyframes.MAX_MISFIT:
         raise NoGeometryError(DISAGREES)
+    if not frame_rad < MAX_FRAME_RAD:
+        raise NoGeometryError(
+            f"the way that the robot faces could not be told to within {np.degrees(MAX_FRAME_RAD):g} degrees,"
+            " as the headings of its poses stray from the camera's"
+        )
     if rig.lens.fov_deg < MIN_FOV_DEG:
         raise NoGeometryError(
             f"its lens is under {MIN_FOV_DEG} degrees wide, which cannot tell a turn from a step aside"

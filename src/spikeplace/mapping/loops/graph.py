@@ -29,6 +29,7 @@ BLIND = 8.0  # a step that few corners were followed across is this many times a
 GATE = 8.0  # deviations, as real errors have far heavier tails than these
 HARMLESS = np.array([0.5, 0.5, np.radians(2)])  # a revisit that is this near its place can bend nothing
 JOINING_EVIDENCE = 2.0  # nothing checks the first revisit that ties a trip to others
+INDEPENDENT = 0.1  # a revisit is judged without others that explain at most this share of its variance
 PROBES = 12
 
 
@@ -87,11 +88,10 @@ class PoseGraph:
         waiting, refused = sorted(revisits, key=lambda revisit: -revisit.evidence), []
         self._solve()
         while waiting:
-            best = waiting.pop(0)
-            if not (self._fits(best) if self._in_one_frame(best) else self._join(best)):
-                refused.append(best)
-                continue
-            self.revisits.append(best)
+            taken = len(self.revisits)
+            refused += self._judge(waiting)
+            if len(self.revisits) == taken:
+                break
             self._solve()
             near = [
                 self._in_one_frame(r) and (self._misses(r) < HARMLESS * self._unit).all() for r in waiting
@@ -101,16 +101,44 @@ class PoseGraph:
         self._solve()
         return refused
 
-    def _covariance(self, start: int, end: int) -> np.ndarray:
-        """Of the step between two views [3, 3]."""
+    def _judge(self, waiting: list[Revisit]) -> list[Revisit]:
+        """Take revisits off the list until the graph must be solved again, and give those that do not fit.
+
+        Loops in distant parts of a route say little about each other, so they share one solution.
+        """
+        refused: list[Revisit] = []
+        taken: list[sparse.csr_array] = []  # the whitened derivatives of each
+        while waiting:
+            revisit, middle = waiting[0], len(waiting[0].later) // 2
+            if not self._in_one_frame(revisit):
+                if self._join(waiting.pop(0)):
+                    self.revisits.append(revisit)
+                    break
+                refused.append(revisit)
+                continue
+            slopes, covariances = self._doubt(revisit.earlier[middle], revisit.later[middle])
+            spread = slopes @ covariances + np.diag((REVISIT_NOISE * self._unit) ** 2)
+            whiten = np.linalg.inv(np.linalg.cholesky(spread))
+            if taken and np.square(sparse.vstack(taken) @ covariances @ whiten.T).sum() > INDEPENDENT:
+                break
+            if np.linalg.norm(whiten @ self._errors(*revisit[:3])[middle]) < GATE:
+                self.revisits.append(waiting.pop(0))
+                taken.append(sparse.csr_array(whiten) @ slopes)
+            else:
+                refused.append(waiting.pop(0))
+        return refused
+
+    def _doubt(self, start: int, end: int) -> tuple[sparse.csr_array, np.ndarray]:
+        """Of the step between two views: its derivatives [3, unknowns], and its covariances with those."""
         terms = self._steps(np.array([start]), np.array([end]))[1]
-        slopes = self._free(jacobian(terms, np.ones(3), self._nodes.size + self._faults.size)).toarray()
-        return slopes @ self._factor.solve(slopes.T)
+        slopes = self._free(jacobian(terms, np.ones(3), self._nodes.size + self._faults.size))
+        return slopes, self._factor.solve(slopes.toarray().T)
 
     def doubt_m(self, views: np.ndarray) -> float:
         """The usual deviation of these views' positions, in each axis."""
         probes = views[np.linspace(0, len(views) - 1, PROBES, dtype=int)]
-        return float(np.sqrt([np.diag(self._covariance(MAP, view))[:2] for view in probes]).mean())
+        doubts = (self._doubt(MAP, view) for view in probes)
+        return float(np.sqrt([np.diag(slopes @ covariances)[:2] for slopes, covariances in doubts]).mean())
 
     def _misses(self, revisit: Revisit) -> np.ndarray:
         """By how much the graph usually differs from it [3]."""
@@ -122,12 +150,6 @@ class PoseGraph:
 
     def _in_one_frame(self, revisit: Revisit) -> bool:
         return len(set(self._groups(revisit))) == 1
-
-    def _fits(self, revisit: Revisit) -> bool:
-        errors, middle = self._errors(revisit.earlier, revisit.later, revisit.steps), len(revisit.later) // 2
-        spread = self._covariance(revisit.earlier[middle], revisit.later[middle])
-        spread += np.diag((REVISIT_NOISE * self._unit) ** 2)
-        return bool(errors[middle] @ np.linalg.solve(spread, errors[middle]) < GATE**2)
 
     def _join(self, revisit: Revisit) -> bool:
         """Move the later of two groups of trips, as a whole, onto the other."""

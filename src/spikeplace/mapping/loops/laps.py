@@ -4,7 +4,7 @@ The recognition model follows the samples along those before them, and along the
 for long enough, the trip repeats a route. Short gaps in such a run are bridged along the earlier pass.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -18,7 +18,7 @@ from spikeplace.mapping.trips import TripSamples
 from spikeplace.runtime.encoders import make_encoder
 from spikeplace.runtime.places import route
 from spikeplace.runtime.places.belief import SPEEDS, Belief
-from spikeplace.runtime.places.codes import Code, make_coder
+from spikeplace.runtime.places.codes import make_coder
 
 # In reaches, over which places look alike.
 RECENT, MIN_RUN, MAX_GAP = 5, 5, 8  # no lap is shorter; a look-alike may last as long; a lap may stray so far
@@ -51,9 +51,11 @@ def _matches(draft: SiteData, samples: TripSamples, recent: int) -> Iterator[int
     encoder, coder = make_encoder(draft.preset, {}), make_coder(index.codebook)
     belief, floor = Belief(places, index.calibration), index.calibration.floor
 
-    def similarities(code: Code, own: int, before: int, chosen: np.ndarray) -> np.ndarray:
+    def masked(similarities: Callable, own: int, before: int, chosen: np.ndarray) -> np.ndarray:
         shown = (chosen < before) & (rooms[chosen] == rooms[own])
-        return np.where(shown, code.similarities(index, chosen), floor - 0.1)
+        found = np.full(len(chosen), floor - 0.1, np.float32)
+        found[shown] = similarities(index, chosen[shown])
+        return found
 
     before = 0  # the robot has left the places before this one: it has since seen something quite unlike now
     for own, sample in enumerate(samples, len(places.t) - len(samples)):
@@ -62,7 +64,10 @@ def _matches(draft: SiteData, samples: TripSamples, recent: int) -> Iterator[int
         before = max(
             unlike.max(initial=0) - recent, before, int(np.searchsorted(places.trip, places.trip[own]))
         )
-        belief.update(partial(similarities, code, own, before))
+        exact, rough = (
+            partial(masked, way, own, before) for way in (code.similarities, code.rough_similarities)
+        )
+        belief.update(exact, rough=rough)
         best = int(belief.places[belief.there.argmax()])
         yield best if belief.there.sum() > 0.5 and best < own else -1
 

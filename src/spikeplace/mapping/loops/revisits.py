@@ -21,6 +21,7 @@ from spikeplace.runtime.geometry.view import Viewer
 
 MAP = -1  # in place of a view: the origin of the old map's frame
 CANDIDATES = 2
+UNDRIFTED = 6  # the nearest keyframe is tried too, if within so many spacings; a radian of turn counts as 5
 RECENT = 12  # keyframes: going back to one of these is no revisit
 NEAR = 5  # keyframes: the drift over so few is no matter
 # Levels of support, from 0 by chance to 1 for a trip on its own landmarks. Look-alikes hover around START.
@@ -113,10 +114,14 @@ class Finder:
         """At the keyframes that look most alike, and at the one that is nearest if nothing has drifted."""
         if not len(known):
             return None
-        apart = between(self._cameras[known], self._cameras[keyframe])
-        spacings = length(apart) / self._passes.geometry.spacing_m + 5 * np.abs(apart[:, 2])
-        alike = known[np.argsort(-self._likeness(keyframe, known))[:CANDIDATES]]
-        candidates = {*alike.tolist(), *known[[spacings.argmin()] if spacings.min() < 6 else []].tolist()}
+        camera, spacing_m = self._cameras[keyframe], self._passes.geometry.spacing_m
+        near = known[np.square(self._cameras[known, :2] - camera[:2]) @ [1, 1] < (UNDRIFTED * spacing_m) ** 2]
+        apart = between(self._cameras[near], camera)
+        spacings = length(apart) / spacing_m + 5 * np.abs(apart[:, 2])
+        order = np.argpartition(-self._likeness(keyframe, known), min(CANDIDATES, len(known) - 1))
+        candidates = set(known[order[:CANDIDATES]].tolist())
+        if (spacings < UNDRIFTED).any():
+            candidates.add(int(near[spacings.argmin()]))
         image, hits = self._image(keyframe), []
         for reference in sorted(candidates):
             self._allow(keyframe, reference)
