@@ -1,7 +1,11 @@
 """Maps without motion capture, in a simulated world that nothing was tuned on."""
 
 import time
+from bisect import bisect_left
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
+from pathlib import Path
 
 import numpy as np
 from scipy.signal import lfilter
@@ -11,7 +15,9 @@ from benchmarks import inputs
 from benchmarks.accuracy import video_events
 from benchmarks.measure import heading, row, targets
 from benchmarks.pose import Target, scored
-from spikeplace.core.poses import Poses
+from spikeplace.core.events import Recording
+from spikeplace.core.poses import Poses, wrapped
+from spikeplace.mapping.geometry.steps import between, summed
 from spikeplace.sim import TripFiles
 
 WORLD = inputs.REPORTED_WORLDS[0]
@@ -23,6 +29,7 @@ ROUTES = {
 }
 NOISES = {"SLAM: 0.05 m, lasting 5 s": (0.05, 5, True), "GNSS: 0.3 m, lasting 10 s, no yaw": (0.3, 10, False)}
 JUMP_S = 3.0
+START_S, LEG_S, PACKET = 5, 25, 1 << 16  # when a trip is under way, about half a lap, and events at a time
 
 
 def trip(name: str) -> TripFiles:
@@ -47,9 +54,10 @@ def with_odometry() -> list[Target]:
         first, second = map(trip, names)
         site = spikeplace.train(first.events, odometry=first.odometry, preset=PRESET)
         truth = spikeplace.read_poses(first.poses)
+        matches = [replace(fix, status="known") for fix in site.localize(second.events, sequence=1)]
         ours, alone = (
-            scored(fitted(site, truth, list(site.localize(second.events, sequence=n))), second)
-            for n in (None, 1)
+            scored(fitted(site, truth, fixes), second)
+            for fixes in (list(site.localize(second.events)), matches)
         )
         wheels, true = (
             p.xy_at(site.places.t) @ [1, 1j] for p in (spikeplace.read_poses(first.odometry), truth)
@@ -61,11 +69,11 @@ def with_odometry() -> list[Target]:
     return rows
 
 
-def with_noisy_poses() -> None:
+def with_noisy_poses() -> list[Target]:
     columns = ("median of the poses, m", "median of a second trip, m", "in ellipse, %")
     heading("Three laps, mapped with noisy poses at 10 Hz", "", *columns)
     first, second = trip("first"), trip("second")
-    truth = spikeplace.read_poses(first.poses)
+    truth, rows = spikeplace.read_poses(first.poses), []
     for label, (noise_m, lasting_s, has_yaw) in NOISES.items():
         t, kept = truth.t[::10], np.exp(-0.1 / lasting_s)
         white = np.random.default_rng(0).normal(0, noise_m, (2, 2 * len(t)))
@@ -73,7 +81,10 @@ def with_noisy_poses() -> None:
         poses = Poses(t, truth.xy_at(t) + noise, truth.yaw_at(t) if has_yaw else None)
         site = spikeplace.train(first.events, poses, preset=PRESET, clock_offset=0)
         ours = scored(list(site.localize(second.events)), second)
-        row(label, np.median(np.hypot(*noise.T)), ours["median"], ours["ellipse"])
+        row(label, given_m := np.median(np.hypot(*noise.T)), ours["median"], ours["ellipse"])
+        rows.append((f"{label}: median, times the poses'", ours["median"] / given_m, "at most", 1))
+        rows.append((f"{label}: in ellipse, %", ours["ellipse"], "at least", 90))
+    return rows
 
 
 def without_poses() -> list[Target]:
@@ -84,7 +95,16 @@ def without_poses() -> list[Target]:
     rows: list[Target] = []
     for label, (taught, tested) in recordings.items():
         site = spikeplace.train(taught, preset=PRESET)
-        x = np.array([fix.x for fix in site.localize(tested) if fix.status == "known"])
+        fixes = [fix for fix in site.localize(tested) if fix.status != "no_signal"]
+        x = np.array([fix.x for fix in fixes if fix.status == "known"])
+        rows.append(
+            (
+                f"No poses, {label}: known, % of samples with a scene",
+                100 * len(x) / len(fixes),
+                "at least",
+                90,
+            )
+        )
         ends = np.diff(x) < -0.8 * np.ptp(x)
         others = np.count_nonzero((abs(np.diff(x)) > JUMP_S) & ~ends)
         rows.append(
@@ -93,17 +113,50 @@ def without_poses() -> list[Target]:
     return rows
 
 
-def scaling() -> Target:
+def new_ground(laps: int, worlds: tuple[int, ...]) -> tuple[Recording, Poses]:
+    """A slalom that never meets itself, with its odometry: half laps, of which every other is mirrored.
+
+    Mirrored or upside down, a world is a new building, so each gives four laps.
+    """
+    legs = list(product(worlds, (False, True), (False, True), (0, 1)))[: 2 * laps]
+    trips = {world: inputs.trip("first", world) for world in worlds}
+    sensor, t = spikeplace.read(trips[worlds[0]].events).sensor, np.arange(100 * LEG_S + 1) / 100
+
+    def packets() -> Iterator[np.ndarray]:
+        for number, (world, upside_down, mirrored, half) in enumerate(legs):
+            events, start_us = np.load(trips[world].events, mmap_mode="r"), (START_S + half * LEG_S) * 10**6
+            first, last = (bisect_left(events["t"], start_us + s * 10**6) for s in (0, LEG_S))
+            for start in range(first, last, PACKET):
+                packet = np.array(events[start : min(start + PACKET, last)].view(np.uint8)).view(events.dtype)
+                packet["t"] += number * LEG_S * 10**6 - start_us
+                if upside_down:
+                    packet["y"] = sensor.height - 1 - packet["y"]
+                if mirrored != half:
+                    packet["x"] = sensor.width - 1 - packet["x"]
+                yield packet
+
+    steps = []
+    for world, _, mirrored, half in legs:
+        poses = spikeplace.read_poses(trips[world].poses).at(START_S + half * LEG_S + t)
+        steps.append(between(poses[:-1], poses[1:]) * ([1, -1, -1] if mirrored != half else 1))
+    path = summed(np.concatenate(steps))
+    wheels = Poses(np.arange(len(path)) / 100, path[:, :2], wrapped(path[:, 2]))
+    return Recording(Path("slalom"), sensor, packets), wheels
+
+
+def scaling(what: str, one: tuple, ten: tuple) -> Target:
+    """Of two recordings, each with its odometry."""
     costs_s = []
-    for files in map(trip, ("lap", "lap", "ten-laps")):  # the first only warms up
+    for recording, odometry in (one, one, ten):  # the first only warms up
         started_s = time.process_time()
-        spikeplace.train(files.events, odometry=files.odometry, preset=PRESET)
+        spikeplace.train(recording, odometry=odometry, preset=PRESET, clock_offset=0)
         costs_s.append(time.process_time() - started_s)
     _, one_s, ten_s = costs_s
-    return f"Ten laps ({ten_s:.1f} s of CPU) over one ({one_s:.1f} s)", ten_s / one_s, "at most", 12
+    return f"Ten {what} ({ten_s:.1f} s of CPU) over one ({one_s:.1f} s)", ten_s / one_s, "at most", 12
 
 
 def main() -> None:
-    rows = with_odometry()
-    with_noisy_poses()
-    targets([*rows, *without_poses(), scaling()])
+    rows = [*with_odometry(), *with_noisy_poses(), *without_poses()]
+    rows.append(scaling("laps of a loop", *((t.events, t.odometry) for t in map(trip, ("lap", "ten-laps")))))
+    worlds = WORLD, WORLD + 1, inputs.REPORTED_WORLDS[1]
+    targets([*rows, scaling("laps' length of new ground", new_ground(1, worlds), new_ground(10, worlds))])

@@ -39,12 +39,6 @@ class Spread(NamedTuple):
         return f"{_number(self.median)} ({_number(self.least)} to {_number(self.most)})"
 
 
-def cpu_s() -> float:
-    """A clock of the CPU time of this process, and of its children that have ended."""
-    times = os.times()
-    return time.process_time() + times.children_user + times.children_system
-
-
 def in_turn(
     works: Mapping[str, Callable[[], object]], rounds: int = 5, clock: Callable[[], float] = time.process_time
 ) -> dict[str, np.ndarray]:
