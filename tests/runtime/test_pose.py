@@ -107,6 +107,11 @@ def test_a_narrow_camera_uses_the_fisheyes_map(site, tmp_path, run, map_file):
         spikeplace.Localizer(site, lens=trip.lens, matcher="sequence")
 
 
+def test_a_lens_that_shows_less_than_a_landmark_is_refused(site):
+    with pytest.raises(spikeplace.SpikeplaceError, match="sees too little"):
+        spikeplace.Localizer(site, lens=replace(site.geometry.lens, fx=1e5, fy=1e5))
+
+
 @pytest.fixture(scope="module")
 def panned(tmp_path_factory):
     return lap(tmp_path_factory.mktemp("panned"), pan_deg=20)

@@ -24,7 +24,7 @@ from spikeplace.runtime.binning import Binner
 from spikeplace.runtime.binning.windows import Window, Windower, windows
 from spikeplace.runtime.encoders import make_encoder
 from spikeplace.runtime.geometry.patches import Canvas
-from spikeplace.runtime.geometry.second_camera import SecondCamera
+from spikeplace.runtime.geometry.second_camera import through_mapped_lens
 from spikeplace.runtime.geometry.tracker import PoseTracker
 from spikeplace.runtime.geometry.view import make_viewer
 from spikeplace.runtime.line.guide import Guide
@@ -110,7 +110,7 @@ class Localizer:
         )
         self._encoder = make_encoder(site.preset, site.weights, latents=observer is not None)
         if optics and self._viewer:
-            self._encoder = SecondCamera(site, self._viewer, self._encoder)
+            self._encoder = through_mapped_lens(site, self._viewer, self._encoder)
         self._coder = make_coder(site.index.codebook)
         self._guide = Guide(site, self.matcher)
         self._step_m = usual_step(site.places)

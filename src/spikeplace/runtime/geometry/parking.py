@@ -46,6 +46,6 @@ def _changed_columns(before: Sample | None, sample: Sample) -> int:
         return COLUMNS
     change = blur(np.sqrt(sample.counts + 0.375) - np.sqrt(before.counts + 0.375), 1.0) ** 2
     height, width = change.shape[0] // ROWS, change.shape[1] // COLUMNS
-    bands = change[: ROWS * height, : COLUMNS * width].reshape(ROWS, height, -1).sum(axis=1)
+    bands = change[: ROWS * height, : COLUMNS * width].reshape(ROWS, height, COLUMNS * width).sum(axis=1)
     tiles = bands.reshape(ROWS, COLUMNS, width).sum(axis=2)
     return int(np.count_nonzero(tiles.max(axis=0) > CHANGED * height * width))

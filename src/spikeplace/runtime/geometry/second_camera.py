@@ -15,6 +15,17 @@ from spikeplace.runtime.geometry.view import Viewer
 from spikeplace.runtime.kernels.images import averaging, blur
 
 SIGMA = 0.6  # pixels of the counts: a cell of a sample covers about two a side
+ALIKE = 0.03  # two cameras see the same if their widths (as a share) and tilts (in radians) differ by less
+
+
+def through_mapped_lens(site: SiteData, viewer: Viewer, encoder: Encoder) -> Encoder:
+    """The encoder for the viewer's camera. Counts have no time, so one that needs it stays as it is."""
+    lens, mount, mapped = viewer.panorama.lens, viewer.mount, viewer.geometry
+    tilts = mount.pitch - mapped.mount.pitch, mount.roll - mapped.mount.roll
+    same = (
+        lens.sensor == site.sensor and np.abs([lens.fov_deg / mapped.lens.fov_deg - 1, *tilts]).max() < ALIKE
+    )
+    return encoder if same or site.preset.binning.steps > 1 else SecondCamera(site, viewer, encoder)
 
 
 class SecondCamera:

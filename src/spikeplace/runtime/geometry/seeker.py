@@ -10,6 +10,7 @@ from spikeplace.runtime.geometry.view import Viewer
 from spikeplace.runtime.places.route import scattered
 
 HINTED, HINTED_AT_ONCE = 15, 3  # keyframes around a hinted pose, each tried twice; and so many a sample
+MOST_IN_TURN = 3000  # among more keyframes, trying one a sample would take many minutes to hit
 
 
 class Seeker:
@@ -33,7 +34,8 @@ class Seeker:
         """One of all in turn, a few hinted ones, those of the recognised places, and one near the camera."""
         viewer, places = self._viewer, self._places
         self._searches += 1
-        keyframes = [scattered(self._searches, len(viewer.rooms))]
+        count = len(viewer.rooms)
+        keyframes = [scattered(self._searches, count)] if count <= MOST_IN_TURN else []
         keyframes += [self._hinted.pop() for _ in self._hinted[:HINTED_AT_ONCE]]
         for place in recognised:
             mapped = np.array([*places.xy[place], places.yaw[place] + viewer.geometry.mount.yaw])
@@ -41,4 +43,4 @@ class Seeker:
         if room >= 0:
             near = viewer.nearest(room, camera)
             keyframes.append(int(near[self._searches % len(near)]))
-        return list(dict.fromkeys(keyframes))
+        return list(dict.fromkeys(keyframes)) or [scattered(self._searches, count)]

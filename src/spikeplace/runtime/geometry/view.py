@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.events import Sensor
 from spikeplace.core.geometry import Geometry
 from spikeplace.core.lens import Mount, Optics
@@ -21,6 +22,7 @@ from spikeplace.runtime.places.squares import Squares
 KEYFRAMES = 3  # whose landmarks are matched at once
 TURN_COST = 0.15  # a keyframe turned by this share of the field of view is as far off as one a spacing away
 SWAY = np.radians(2)
+LEAST_PIXELS = 8  # a side, of a camera's edge image
 SQUARE = 10  # keyframe spacings a side
 FEW_KEYFRAMES = 1000  # are compared one by one in less time than squares take
 
@@ -104,7 +106,13 @@ def make_viewer(site: SiteData, sensor: Sensor, optics: Optics | None) -> Viewer
     squares = (
         Squares.of(positions, SQUARE * geometry.spacing_m, rooms) if len(rooms) > FEW_KEYFRAMES else None
     )
-    return Viewer(geometry, rooms, Panorama(lens, mount, geometry.step), mount, squares)
+    panorama = Panorama(lens, mount, geometry.step)
+    if min(sensor) // panorama.pool < LEAST_PIXELS:
+        raise SpikeplaceError(
+            f"a {sensor} camera whose lens is {lens.fov_deg:.1f} degrees wide sees too little of this map's"
+            " landmarks; check that the calibration is in pixels, or use a wider lens"
+        )
+    return Viewer(geometry, rooms, panorama, mount, squares)
 
 
 @kernel

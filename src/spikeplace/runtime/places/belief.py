@@ -36,8 +36,8 @@ SKIP_LEVEL = 0.7  # it needs a match this far from floor to ceiling, or a lost r
 # These bound the cost of a sample, and are no part of the model.
 LIKELIEST, MOST_SIMILAR = 48, 32  # the places that are followed
 FEW_PLACES = 500  # a map of more is scanned in turns, as neighbouring places look alike
-SCANNED = 10_000  # places a sample, at most
-LONG_SCAN, SHORTLIST = 1500, 256  # a longer scan is rough, and only so many of its best are compared in full
+SCANNED = 6000  # places a sample, at most
+LONG_SCAN, SHORTLIST = 1500, 128  # a longer scan is rough, and only so many of its best are compared in full
 
 
 class Belief:

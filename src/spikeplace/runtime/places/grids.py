@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 
 from spikeplace.runtime.kernels.dots import unit
-from spikeplace.runtime.kernels.lanes import LANES, fma, load, store, zeros
+from spikeplace.runtime.kernels.lanes import LANES, fma, load, splat, store, total, zeros
 from spikeplace.runtime.places.edge_images import STRAIGHT
 
 REACH = 1 / 4  # of the image's width, that the search covers to each side
@@ -77,23 +77,23 @@ def _slide(vector: np.ndarray, column: int, shifts: int, basis: np.ndarray) -> t
 
     `column` is the number of elements in one.
     """
-    length, axes = len(vector), len(basis)
+    length, axes, elements = len(vector), len(basis), basis.ravel()
     rows, padded = zeros(4 * CHUNK), zeros(length + CHUNK + (shifts - 1) * column)
     padded[shifts // 2 * column :][:length] = vector
     sums, out = zeros(4 * shifts * LANES), np.empty((axes + shifts + 3) * shifts, np.float32)
     for first in range(0, axes + shifts, 4):  # four rows share each load of the vector
-        sums[:] = 0
         for start in range(0, length, CHUNK):
-            for index in range(first, min(first + 4, axes + shifts)):
-                row = rows[(index - first) * CHUNK :][:CHUNK]
-                if index < axes:
-                    _copy(basis[index, start:], row)
+            count = min(CHUNK, length - start)
+            for row in range(min(4, axes + shifts - first)):
+                if first + row < axes:
+                    _copy(elements, (first + row) * length + start, count, rows, row * CHUNK)
                 else:
-                    _copy(padded[(index - axes) * column :][start:length], row)
+                    _copy(padded, (first + row - axes) * column + start, count, rows, row * CHUNK)
             for shift in range(shifts):
                 _add_products(rows, padded, shift * column + start, sums, shift * LANES, shifts * LANES)
         for index in range(4 * shifts):
-            out[first * shifts + index] = _total(sums[index * LANES :])
+            out[first * shifts + index] = total(load(sums, index * LANES))
+            store(sums, index * LANES, splat(0))
     products = out.reshape(-1, shifts)
     return products[:axes], products[axes : axes + shifts]
 
@@ -118,17 +118,9 @@ def _add_products(
 
 
 @njit(inline="always")
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    """Fill the target, with zeros past the source's end. Numba's own slice assignment is not vectorised."""
-    for element in range(min(len(source), len(target))):
-        target[element] = source[element]
-    target[len(source) :] = 0
-
-
-@njit(inline="always")
-def _total(lanes: np.ndarray) -> np.float32:
-    """In a fixed order. Left to the compiler, the order and the rounding vary with where arrays lie."""
-    a = b = c = d = np.float32(0)
-    for lane in range(0, LANES, 4):
-        a, b, c, d = a + lanes[lane], b + lanes[lane + 1], c + lanes[lane + 2], d + lanes[lane + 3]
-    return (a + b) + (c + d)
+def _copy(source: np.ndarray, start: int, count: int, target: np.ndarray, to: int) -> None:
+    """Fill a chunk with `count` elements, and then zeros. Numba's own slice assignment is not vectorised."""
+    for element in range(count):
+        target[np.uint64(to + element)] = source[np.uint64(start + element)]
+    for element in range(count, CHUNK):
+        target[np.uint64(to + element)] = 0
