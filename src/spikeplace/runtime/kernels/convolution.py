@@ -103,8 +103,8 @@ def convolve(images: np.ndarray, weight: np.ndarray, out: np.ndarray) -> np.ndar
     taps = tap_offsets(images, weight, stride)
     count = len(taps)
     for first in range(0, outputs, 8):
-        for row in range(out.shape[1]):
-            for column in range(0, out.shape[2], LANES):
+        for column in range(0, out.shape[2], LANES):
+            for row in range(out.shape[1]):
                 start = offset(images, 0, row * stride, column)
                 sums = (zero, zero, zero, zero, zero, zero, zero, zero)  # eight outputs share each load
                 for tap in range(count):
@@ -140,9 +140,9 @@ def convolve_twins(
     pairs, sources, height = twins.shape[:3]
     step, down = sources * height * 6, images.shape[1] // out.shape[1]
     zero, lowest = splat(0), splat(least)
-    for row in range(out.shape[1]):
+    for first in range(0, pairs, 4):
         for column in range(0, out.shape[2], LANES):
-            for first in range(0, pairs, 4):
+            for row in range(out.shape[1]):
                 even = odd = (zero, zero, zero, zero)
                 at, top = first * step, row * down - (height - 1) // 2
                 for source in range(sources):
@@ -169,9 +169,9 @@ def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """left @ right, channel by channel."""
     channels, rows, inner = left.shape
     out, step, zero = unfilled(channels, rows, right.shape[2]), offset(left, 0, 1, 0), splat(0)
-    for channel in range(channels):
+    for column in range(0, out.shape[2], LANES):
         for first in range(0, rows, 8):
-            for column in range(0, out.shape[2], LANES):
+            for channel in range(channels):
                 sums = (zero, zero, zero, zero, zero, zero, zero, zero)
                 for k in range(inner):
                     pixels = load(right, offset(right, channel, k, column))
