@@ -30,8 +30,9 @@ RUNS = {
     "snnTorch": "`Leaky` with our spike function",
 }
 SCENES = {"usual": (0.125, 0.375, 0.625, 0.875), "sparse": (0.03, 0.05), "busy": (0.95, 0.97)}  # by events
-ROUNDS, CALLS, STEPS = 15, 100, 3  # of a round, in which each encoder makes CALLS, or takes STEPS
-TOLERANCE, GRADIENT_TOLERANCE = 0.01, 0.25  # of a length. Rounding tips some neurons, and bfloat16 many.
+ROUNDS, CALLS, STEPS = 15, 100, 3  # in a round, each side encodes CALLS samples or takes STEPS steps
+TOLERANCE = 0.01  # of an output's length; rounding tips some neurons
+GRADIENT_TOLERANCES = (0.1, 0.5)  # with only the similarities in bfloat16, and with the layers too
 
 Times = dict[str, np.ndarray]  # by name, for each round
 
@@ -85,7 +86,10 @@ def compare_encoders(site: spikeplace.Site, samples: list[Sample]) -> Times:
 
 
 def training_step(site: spikeplace.Site, samples: list[Sample], *peer: object) -> Callable[[], np.ndarray]:
-    """All of `train`'s losses, their gradients and the update. It gives the matched layers' gradients."""
+    """All of `train`'s losses, their gradients and the update, on a batch that is already drawn.
+
+    `peer` is what `with_encoder` takes. The step gives the matched layers' gradients.
+    """
     preset, cells = PRESETS["compact"], 16
     torch.manual_seed(0)
     vae, views = new_vae(preset, cells), 4 * preset.schedule.batch
@@ -101,7 +105,7 @@ def training_step(site: spikeplace.Site, samples: list[Sample], *peer: object) -
     groups = objective.parameter_groups(1e-9)
     optimiser = torch.optim.AdamW(groups, 1e-9, fused=True)
 
-    def step() -> torch.Tensor:
+    def step() -> np.ndarray:
         optimiser.zero_grad()
         sum(objective(counts.view(1, -1, 2, *counts.shape[2:]), rivals, wanted, points).values()).backward()
         optimiser.step()
@@ -112,16 +116,15 @@ def training_step(site: spikeplace.Site, samples: list[Sample], *peer: object) -
 
 def compare_training(site: spikeplace.Site, samples: list[Sample]) -> np.ndarray:
     """How many times as long as ours the fastest form of the two spiking libraries takes."""
-    steps, forms = (
-        {OURS: training_step(site, samples)},
-        [False, True][: 1 + has_bfloat16(torch.device("cpu"))],
-    )
+    steps = {OURS: training_step(site, samples)}
+    forms = (False, True) if has_bfloat16(torch.device("cpu")) else (False,)
     ours, differences = steps[OURS](), {OURS: ""}
     for library, kind in peers.MODULES.items():
         for bfloat16 in forms:
             name = library + ", bfloat16" * bfloat16
             steps[name] = training_step(site, samples, kind, bfloat16)
-            differences[name] = f"{checked(name, [steps[name]()], [ours], GRADIENT_TOLERANCE):.0e}"
+            difference = checked(name, [steps[name]()], [ours], GRADIENT_TOLERANCES[bfloat16])
+            differences[name] = f"{difference:.0e}"
     times = in_turn(
         {name: lambda step=step: [step() for _ in range(STEPS)] for name, step in steps.items()}, ROUNDS
     )
@@ -134,11 +137,9 @@ def compare_training(site: spikeplace.Site, samples: list[Sample]) -> np.ndarray
 
 def main(map_file: Path | None = None, world: int = inputs.WORLD) -> None:
     """By default, the network that `train` makes of the first trip, on the second."""
-    site, threads = (
-        spikeplace.Site.load(map_file or inputs.trained("compact", world)),
-        torch.get_num_threads(),
-    )
+    site = spikeplace.Site.load(map_file or inputs.trained("compact", world))
     samples = [sample for _, sample in inputs.windows_of(site, inputs.trip("second", world).events)]
+    threads = torch.get_num_threads()
     torch.set_num_threads(1)
     encoding, training = compare_encoders(site, samples), compare_training(site, samples)
     torch.set_num_threads(threads)

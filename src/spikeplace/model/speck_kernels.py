@@ -19,11 +19,7 @@ from spikeplace.model.speck_gradients import (
 )
 from spikeplace.runtime.encoders import speck_layers as layers
 from spikeplace.runtime.encoders.speck_layers import Arrays
-from spikeplace.runtime.kernels.convolution import (
-    bordered,
-    pack_twins,
-    sum_of,
-)
+from spikeplace.runtime.kernels.convolution import bordered, pack_twins, sum_of
 
 
 class Packed(NamedTuple):
