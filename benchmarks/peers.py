@@ -1,4 +1,4 @@
-"""The spiking encoders in other libraries, on an `EncoderModule`'s own layers.
+"""The paper's encoder in other libraries, on an `EncoderModule`'s own layers.
 
 Each maps samples [batch, steps, height, width, 2] to the readout. The libraries' neurons stand in for ours.
 """
@@ -18,10 +18,6 @@ from spikeplace.runtime.encoders.paper_layers import filter_matrix
 
 Peer = Callable[[Tensor], Tensor]
 NEVER = 1e9  # a threshold that makes a neuron a plain filter
-
-
-def peer(name: str, encoder: EncoderModule) -> Peer:
-    return PEERS[name](encoder)
 
 
 def _step_by_step(encoder: EncoderModule) -> Peer:
@@ -65,17 +61,6 @@ def _snntorch_filtered(encoder: EncoderModule) -> Peer:
     return run
 
 
-def _whole_sample(encoder: EncoderModule) -> Peer:
-    """`compact`, in the form that we train. No neuron of the other libraries spikes twice in a step."""
-
-    def run(samples: Tensor) -> Tensor:
-        features, spikes = encoder(samples)
-        encoder.describe(spikes[-1])
-        return features
-
-    return run
-
-
 def _spikingjelly_filtered(encoder: EncoderModule) -> Peer:
     synapse, membrane = (
         neuron.LIFNode(1 / (1 - decay), v_threshold=NEVER, step_mode="m", store_v_seq=True).eval()
@@ -99,7 +84,6 @@ def _spikingjelly_filtered(encoder: EncoderModule) -> Peer:
 
 
 PEERS = {
-    "PyTorch": _whole_sample,
     "PyTorch, step by step": _step_by_step,
     "PyTorch, time-batched": _batched_filtered,
     "snnTorch": _snntorch_filtered,

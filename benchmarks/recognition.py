@@ -10,8 +10,8 @@ from PIL import Image
 
 import spikeplace
 from benchmarks import inputs
-from benchmarks.accuracy import VIDEO_LAP_S, video_events
 from benchmarks.measure import heading, row, targets
+from benchmarks.trips import VIDEO_LAP_S, video_events
 from spikeplace.core.poses import Poses
 from spikeplace.core.presets import PRESETS, PRETRAINED, method_of
 from spikeplace.core.samples import Encoding

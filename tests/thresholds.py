@@ -48,7 +48,7 @@ def _integrate(layers, size, steps, entries):
 
 def _filtered(layers, size, steps, entries):
     for (_, bias), layer in zip(layers, paper_layers.pack_layers(layers, size, steps), strict=True):
-        entries = paper_layers._run(layer, entries)  # +1 where a neuron starts to fire, -1 where it stops
+        entries = paper_layers.run(layer, entries)  # +1 where a neuron starts to fire, -1 where it stops
         yield _dense(entries, layer.steps, len(bias), layer.size // 2).cumsum(axis=0, dtype=np.int8)
 
 

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -8,8 +10,9 @@ from spikeplace.core.presets import PRESETS
 from spikeplace.core.settings import Binning, Network
 from spikeplace.mapping.inputs import Trip
 from spikeplace.mapping.trips import TripSamples
+from spikeplace.model import encoder as encoders
 from spikeplace.model import lowrank
-from spikeplace.model.neurons import IntegrateAndFire, surrogate
+from spikeplace.model.neurons import IntegrateAndFire, Spike
 from spikeplace.model.vae import Vae
 from spikeplace.runtime.kernels.sparse import dense
 from tests.thresholds import following, runtime_spikes
@@ -61,11 +64,11 @@ def beside_the_recurrence(encoder, samples, monkeypatch):
     parameters, upstream = list(encoder.parameters()), torch.randn(len(samples), encoder.network.features)
     dense_spikes = []
 
-    def note_spikes(potentials, sharpness):
+    def note_spikes(potentials):
         dense_spikes.append((potentials > 0).unflatten(0, (len(samples), -1)))
-        return surrogate(potentials, sharpness)
+        return Spike.apply(potentials)
 
-    monkeypatch.setattr(lowrank, "surrogate", note_spikes)
+    monkeypatch.setattr(encoders, "Spike", SimpleNamespace(apply=note_spikes))
     tensor = torch.from_numpy(dense(samples, encoder.binning))
     for given, spikes in ((samples, runtime_spikes(encoder, samples)), (tensor, dense_spikes)):
         out = encoder(given)[0]
@@ -93,7 +96,32 @@ def test_at_full_rank_the_fast_gradient_is_exact(trips, monkeypatch):
     torch.manual_seed(0)
     binning, network = Binning(16, 20), Network("filtered", (6, 10), 3, ((2, 2, 2),))
     monkeypatch.setattr(lowrank, "RANK", binning.steps)
+    monkeypatch.setattr(lowrank, "SPANS", binning.steps)
     samples, encoder = samples_of(trips["second"], binning)[40:100:20], Vae(network, binning, 4).encoder
     encoder.standardise(samples)
     for got, wanted in beside_the_recurrence(encoder, samples, monkeypatch):
         assert (got - wanted).norm() < 1e-3 * wanted.norm()
+
+
+def test_flips_are_counted_and_their_gradient_silences_neurons(trips):
+    torch.manual_seed(0)
+    binning, network = Binning(16, 20), Network("filtered", (6, 10), 3, ((2, 2, 2),))
+    samples, encoder = samples_of(trips["second"], binning)[40:100:20], Vae(network, binning, 4).encoder
+    encoder.standardise(samples)
+    counted = [
+        np.abs(np.diff(s, axis=1, prepend=0)).sum(axis=1).mean() for s in runtime_spikes(encoder, samples)
+    ]
+    parameters = list(encoder.convolutions.parameters())
+    sparse, tensor = (
+        encoder.layers(given, 2)[1] for given in (samples, torch.from_numpy(dense(samples, binning)))
+    )
+    np.testing.assert_allclose(sparse.detach(), counted, rtol=1e-5)
+    np.testing.assert_allclose(
+        tensor.detach(), counted, rtol=0.3
+    )  # it also runs the last steps, which do nothing
+    gradients, wanted = (torch.autograd.grad(flips.sum(), parameters) for flips in (sparse, tensor))
+    for parameter, gradient, exact in zip(parameters, gradients, wanted, strict=True):
+        assert torch.cosine_similarity(gradient.ravel(), exact.ravel(), dim=0, eps=1e-30) > 0.95
+        if parameter.dim() == 1:
+            parameter.data -= 0.3 * gradient.sign()
+    assert (encoder.layers(samples, 2)[1] < 0.8 * sparse).all()

@@ -13,6 +13,8 @@ from spikeplace.core.errors import SpikeplaceError
 from spikeplace.core.presets import PRESETS
 from spikeplace.mapping.trips import in_motion
 from spikeplace.paper import sources, stages
+from spikeplace.paper.comparison import table_1
+from spikeplace.paper.plan import repeats_of
 from spikeplace.paper.stages import reproduce
 from spikeplace.runtime.binning import Binner
 from spikeplace.runtime.binning.windows import windows
@@ -57,6 +59,16 @@ def test_the_miniature_runs_every_experiment(quick):
         "more cells",
     ):
         assert words in page
+
+
+def test_a_row_gives_the_mean_and_range_of_its_seeds(quick):
+    done = json.loads((quick / "results.json").read_text())["stages"]
+    maps = [(quick / done[name]["map"]).read_bytes() for name in repeats_of("gvae16")]
+    assert len(set(maps)) == 3
+    for name, share in zip(repeats_of("gvae16"), (0.8, 0.9, 0.4), strict=True):
+        done[name]["tests"]["trip1"]["within_0.5m"] = share
+    [row] = [row for row in table_1(done, simulated=True).rows if row[0] == "gVAE16"]
+    assert row[2] == "70.0% (40.0% to 90.0%)"
 
 
 @pytest.fixture

@@ -13,8 +13,11 @@ import torch
 import spikeplace
 from spikeplace.core.presets import PRESETS
 from spikeplace.core.settings import Binning, Network
+from spikeplace.mapping.inputs import Trip
+from spikeplace.mapping.trips import TripSamples
 from spikeplace.model.vae import Vae
-from spikeplace.training.losses import Targets, guided_losses, position_codes
+from spikeplace.training import objective
+from spikeplace.training.losses import Targets, cell_shares, guided_losses, position_codes
 
 COMPACT = PRESETS["compact"]
 
@@ -41,7 +44,7 @@ def moved_by(term, vae):
 def test_each_loss_trains_only_its_own_parts():
     torch.manual_seed(0)
     vae = Vae(COMPACT.network, COMPACT.binning, 9)
-    targets = Targets(torch.rand(6, 1, 32, 32), torch.arange(6), torch.randn(6, 16))
+    targets = Targets(torch.rand(6, 1, 32, 32), torch.eye(6, 9), torch.randn(6, 16))
     losses = guided_losses(vae, torch.randn(6, 128), targets, COMPACT.schedule, 1e-3)
     assert moved_by(losses["inhibition"], vae) == {"inhibition"}
     assert moved_by(losses["adversary"], vae) == {"mean", "log_variance"}
@@ -55,6 +58,16 @@ def test_position_codes_follow_the_size_of_the_site():
     xy = np.random.default_rng(0).uniform(0, (6, 4), (50, 2))
     small, large = (position_codes(xy * scale + 7 * scale, False, 16) for scale in (1, 1000))
     np.testing.assert_allclose(small @ small.T, large @ large.T, atol=1e-3)
+
+
+def test_blurred_labels_keep_their_cell_and_say_how_near_the_next_is():
+    cell = np.repeat([2, 0, 1], 40)
+    np.testing.assert_array_equal(cell_shares(cell, 4, 0.0), np.eye(4)[cell])
+    shares = cell_shares(cell, 4, 0.13)
+    np.testing.assert_array_equal(shares.argmax(axis=1), cell)
+    np.testing.assert_allclose(shares.sum(axis=1), 1, atol=1e-5)
+    assert (np.diff(shares[25:55, 0]) > 0).all() and shares[39, 0] == pytest.approx(0.46, abs=0.01)
+    np.testing.assert_allclose(cell_shares(cell.repeat(3), 4, 0.13)[1::3], shares, atol=0.01)
 
 
 @pytest.mark.parametrize("place_latents", [0, 4, 8])
@@ -81,6 +94,21 @@ def test_the_papers_neurons_learn_their_cells(frames):
         np.mean(guide(torch.tensor(np.array(latents))).argmax(dim=1).numpy() == site.cells.of(site.places.xy))
         > 0.85
     )
+
+
+def test_training_holds_the_flips_to_their_budget(frames, monkeypatch):
+    paper, network = PRESETS["paper"], Network("filtered", (8, 16), 5, ((16, 4, 4), (2, 4, 4)))
+    binning = Binning(16, 20, crop=True)
+    samples = [s.entries for s in TripSamples([Trip(spikeplace.read(frames, frame_ms=100), None)], binning)]
+    monkeypatch.setattr(objective, "FLIP_BUDGET", 0.05)
+
+    def most_flips(weight):
+        schedule = replace(paper.schedule, activity_weight=weight)
+        preset = replace(paper, binning=binning, network=network, schedule=schedule)
+        site = spikeplace.train(frames, frame_ms=100, preset=preset, cells=(2, 2), epochs=20)
+        return Vae.from_weights(network, binning, 4, site.weights).encoder.layers(samples, 2)[1].max()
+
+    assert most_flips(100.0) < 0.06 and most_flips(0.0) > 0.12
 
 
 def test_the_seed_decides_the_weights_and_torch_is_left_alone(frames):

@@ -74,6 +74,9 @@ def _training_rules(network: Network, binning: Binning, schedule: Schedule) -> R
         "place_latents must be a multiple of 4, or its position_weight 0": (
             network.place_latents % 4 == 0 or not schedule.position_weight
         ),
+        "label_blur and max_gradient must not be negative": (
+            min(schedule.label_blur, schedule.max_gradient) >= 0
+        ),
         "epochs must be at least 1, and its batch at least 2": schedule.epochs >= 1 and schedule.batch >= 2,
     }
 

@@ -118,6 +118,8 @@ class Schedule:
     adversary_weight: float = 1.0
     activity_weight: float = 0.0
     augment: bool = False
+    max_gradient: float = 0.0  # a longer gradient is shortened to this; 0 is no limit
+    label_blur: float = 0.0  # over time, as a share of a usual stay in one cell
 
 
 @dataclass(frozen=True)

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import adaptive_avg_pool2d
+from torch.nn.functional import adaptive_avg_pool2d, max_pool2d
 from torch.nn.utils import fuse_conv_bn_eval
 
 from spikeplace.core.settings import Binning, Network
 from spikeplace.model.lowrank import LowRankLayers
-from spikeplace.model.neurons import IntegrateAndFire
+from spikeplace.model.neurons import IntegrateAndFire, Spike
 from spikeplace.runtime.encoders.paper_layers import filter_matrix
 from spikeplace.runtime.kernels.sparse import dense
 
 START_BIAS = -0.2  # a layer without input stays silent
-CENTRING_MOMENTUM = 0.1
+MOMENTUM = 0.02  # of running means; batches are small, and a noisy mean shifts the borders between cells
 FRAME_GAIN = 50  # the time filters shrink the input, and the decoder learns better near 1
 
 Samples = Any  # a tensor [batch, steps, height, width, 2], or a list of samples as sparse entries
@@ -38,7 +38,7 @@ class Centring(nn.Module):
         if self.training:
             common = x.mean(dim=0)
             self.mean.lerp_(common.detach(), self.momentum)
-            self.momentum = CENTRING_MOMENTUM
+            self.momentum = MOMENTUM
             x = x - (common - common.detach())  # removes the gradient that would shift the whole batch
         return x - self.mean
 
@@ -67,7 +67,7 @@ class EncoderModule(nn.Module, ABC):
 
     @abstractmethod
     def forward(self, samples: Samples) -> tuple[Tensor, list[Tensor]]:
-        """The readout [batch, features], and the spikes of each layer whose activity is penalised."""
+        """The readout [batch, features], and the activity of each layer, for a penalty."""
 
     @abstractmethod
     def event_frame(self, samples: Samples) -> Tensor:
@@ -121,7 +121,7 @@ class IntegrateModule(EncoderModule):
 
 
 class FilteredModule(EncoderModule):
-    """The paper's layers. Given sparse samples in place of a tensor, they run event by event."""
+    """The paper's layers. Sparse samples run event by event, for a CPU, and a tensor densely, for a GPU."""
 
     def __init__(self, network: Network, binning: Binning, norm: bool = False) -> None:
         super().__init__(network, binning)
@@ -130,8 +130,28 @@ class FilteredModule(EncoderModule):
         self.readout = nn.Linear(network.readout_inputs(binning.size), network.features)
 
     def forward(self, samples: Samples) -> tuple[Tensor, list[Tensor]]:
-        activity = LowRankLayers.apply(samples, self.binning, *self.convolutions.parameters())
-        return self.readout(self.centring(activity.flatten(1))), []
+        activity, flips = self.layers(samples, len(self.convolutions))
+        with torch.autocast(
+            activity.device.type, enabled=False
+        ):  # casting its weights costs more than it saves
+            return self.readout(self.centring(activity.flatten(1))), list(flips)
+
+    def layers(self, samples: Samples, depth: int) -> tuple[Tensor, Tensor]:
+        """The filtered spikes [batch, h, w, channels] at the last step, and each layer's flips a neuron.
+
+        Flips have no gradient, so they borrow that of the layer's mean spike: a silent neuron never flips.
+        """
+        if not isinstance(samples, Tensor):
+            return LowRankLayers.apply(samples, self.binning, *self.convolutions[:depth].parameters())
+        x, matrix, flips = samples, torch.as_tensor(filter_matrix(self.binning.steps)).to(samples), []
+        with torch.autocast(x.device.type, enabled=False):  # bfloat16 would tip too many neurons
+            for convolution in self.convolutions[:depth]:
+                filtered = (matrix @ x.flatten(2)).view(-1, *x.shape[2:]).permute(0, 3, 1, 2)
+                x = Spike.apply(max_pool2d(convolution(filtered), 2))
+                x = x.permute(0, 2, 3, 1).unflatten(0, samples.shape[:2])
+                changes = x.detach().diff(dim=1, prepend=torch.zeros_like(x[:, :1])).abs_()
+                flips.append(changes.sum(dim=1).mean() + x.mean() - x.mean().detach())
+            return (matrix[-1] @ x.flatten(2)).view_as(x[:, 0]), torch.stack(flips)
 
     def event_frame(self, samples: Samples) -> Tensor:
         """The input as the first layer sees it at the last step."""
@@ -153,8 +173,8 @@ class FilteredModule(EncoderModule):
             bias.zero_()
             weight.div_(layer(x).std().clamp(min=1e-9))
             bias.fill_(START_BIAS)
-            activity = LowRankLayers.apply(samples, self.binning, *self.convolutions[:depth].parameters())
-            x = activity[:, 0].permute(0, 3, 1, 2)
+            activity = self.layers(samples, depth)[0]
+            x = activity.permute(0, 3, 1, 2)
         return standardise_linear(self.readout, self.centring(activity.flatten(1)))
 
     def _filtered_input(self, samples: Sequence[np.ndarray], gain: float = 1) -> Tensor:

@@ -1,40 +1,42 @@
-"""The paper's layers, trained without stepping back through time.
+"""The paper's layers on sparse samples, trained without stepping back through time.
 
-The forward pass is exact. In the backward pass the filter matrix K is cut to a low rank, K = A B',
-so that each convolution handles a few frames instead of one for every step:
+The forward pass is the runtime's, and exact. The backward pass makes two approximations. The filter matrix
+K is cut to a low rank, K = A B', so that each convolution handles a few frames instead of one for every
+step. And the sum over t goes in spans of a few steps, over which A, B and the winners of the pooling
+hardly change:
 
-    frames[r]   = sum over s of B[s, r] x[s]                      saved by the forward pass
-    gates[r, q] = sum over t of B_next[t, r] A[t, q] dS/dU[t]     likewise, for each pooled neuron
-    dL/dU[q]    = sum over r of gates[r, q] dL/dframes_next[r]    then an ordinary convolution's backward
-
-The forward pass is event-driven for sparse samples, and dense for tensors (a GPU).
+    frames[r] = sum over s of B[s, r] x[s]                            saved by the forward pass
+    dL/dS[t]  = sum over r of B_next[t, r] dL/dframes_next[r]
+    dL/dU[q]  = sum over t of A[t, q] dS/dU[t] dL/dS[t]               then an ordinary convolution's backward
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from typing import Any, NamedTuple
+from functools import cache, reduce
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import conv2d, max_pool2d, max_unpool2d
+from torch.nn.functional import conv_transpose2d, pad
 
 from spikeplace.core.settings import Binning
-from spikeplace.model.gates import run_with_gates
-from spikeplace.model.neurons import FILTERED_SHARPNESS, surrogate
-from spikeplace.runtime.encoders.paper_layers import filter_matrix, for_flips, pack_layers
-from spikeplace.runtime.kernels.lanes import padded
+from spikeplace.model.gradients import Factors, to_potentials, to_weights
+from spikeplace.model.neurons import FILTERED_SHARPNESS
+from spikeplace.runtime.encoders.paper_layers import (
+    PaperLayer,
+    Trace,
+    filter_matrix,
+    for_flips,
+    pack_layers,
+    run,
+)
+from spikeplace.runtime.kernels.lanes import LANES, padded
 from spikeplace.runtime.kernels.sparse import project
 
 RANK = 2
+SPANS = 10
 SPIKE_GROWTH = 1.5
-
-
-class Factors(NamedTuple):
-    inputs: np.ndarray  # B [steps, rank]
-    outputs: np.ndarray  # B of the next layer [steps, next rank]
-    pairs: np.ndarray  # [next rank, rank + 1, steps]: B_next x A, and last B_next alone, for the bias
 
 
 @cache
@@ -50,110 +52,94 @@ def factorise(steps: int, depth: int, rank: int) -> list[Factors]:
     for layer in reversed(range(depth)):
         columns = growth[:, None] ** (SPIKE_GROWTH if layer else 0)
         axes = np.linalg.svd((reach * growth)[:, None] * matrix * columns.T)[2][:rank].T
-        inputs = axes / columns
-        pairs = np.einsum("tr,tq->rqt", outputs, np.column_stack([matrix @ (axes * columns), np.ones(steps)]))
-        factors.insert(0, Factors(*(np.ascontiguousarray(a, np.float32) for a in (inputs, outputs, pairs))))
-        outputs, reach = inputs, reach @ matrix
+        parts = axes / columns, matrix @ (axes * columns), outputs
+        factors.insert(0, Factors(*(np.ascontiguousarray(part, np.float32) for part in parts)))
+        outputs, reach = parts[0], reach @ matrix
     return factors
 
 
-WeightsAndBiases = list[tuple[Tensor, Tensor]]
-Saved = tuple[list[Tensor], list[Tensor]]
-"""Frames [batch, rank, h, w, channels] before each layer and after the last, and each layer's gates
-[batch, h / 2, w / 2, next rank, rank + 1, 4 pooled neurons, channels]."""
+def _empty_traces(layer: PaperLayer, batch: int) -> list[Trace]:
+    spans = np.array_split(np.arange(layer.steps), min(SPANS, layer.steps))
+    middles, lasts = np.array([(span[len(span) // 2], span[-1]) for span in spans]).T.copy()
+    shape = batch, len(layer.thresholds), layer.size // 2, layer.size // 2, len(spans), LANES
+    arrays = zip(np.empty(shape, np.float32), np.empty(shape, np.uint8), strict=True)
+    return [Trace(slopes, winners, middles, lasts, FILTERED_SHARPNESS) for slopes, winners in arrays]
 
 
-def _dense_forward(samples: Tensor, layers: WeightsAndBiases, factors: list[Factors]) -> Saved:
-    def over_time(matrix: np.ndarray, x: Tensor) -> Tensor:
-        return (torch.as_tensor(matrix).to(x) @ x.flatten(2)).unflatten(2, x.shape[2:])
-
-    x, frames, gates = samples, [over_time(factors[0].inputs.T, samples)], []
-    for (weight, bias), (_, outputs, pairs) in zip(layers, factors, strict=True):
-        filtered = over_time(filter_matrix(x.shape[1]), x).flatten(0, 1).permute(0, 3, 1, 2)
-        potentials, winners = max_pool2d(
-            conv2d(filtered, weight, bias, padding="same"), 2, return_indices=True
-        )
-        slopes = max_unpool2d(surrogate(potentials, FILTERED_SHARPNESS), winners, (2, 2))
-        slopes = slopes.unflatten(0, x.shape[:2]).unflatten(4, (-1, 2)).unflatten(3, (-1, 2))
-        gates.append(
-            torch.einsum("rqt,btcyixj->byxrqijc", torch.as_tensor(pairs).to(x), slopes).flatten(5, 6)
-        )
-        x = (potentials > 0).to(x.dtype).permute(0, 2, 3, 1).unflatten(0, x.shape[:2])
-        frames.append(over_time(outputs.T, x))
-    return frames, gates
-
-
-def _sparse_forward(
-    samples: Sequence[np.ndarray], binning: Binning, layers: WeightsAndBiases, factors: list[Factors]
-) -> Saved:
-    packed = pack_layers(
-        [(w.detach().numpy(), b.detach().numpy()) for w, b in layers], binning.size, binning.steps
-    )
-    bases = [factors[0].inputs, *(for_flips(f.outputs) for f in factors)]
-    channels = [2, *(len(bias) for _, bias in layers)]
-    batch, sizes = len(samples), [binning.size >> depth for depth in range(len(channels))]
-    frames = [
-        np.zeros((batch, b.shape[1], n, n, c), np.float32)
-        for b, n, c in zip(bases, sizes, channels, strict=True)
-    ]
-    gates = [
-        np.empty((batch, n, n, *f.pairs.shape[:2], 4, padded(c)), np.float32)
-        for f, n, c in zip(factors, sizes[1:], channels[1:], strict=True)
-    ]
-
-    def run(index: int) -> None:
-        entries = samples[index]
-        project(entries, bases[0], frames[0][index])
-        for depth, layer in enumerate(packed):
-            entries = run_with_gates(layer, entries, factors[depth].pairs, gates[depth][index])
-            project(entries, bases[depth + 1], frames[depth + 1][index])
-
+def _on_threads(work: Callable[[int], Any], count: int) -> list[Any]:
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        list(pool.map(run, range(batch)))
-    unpadded = [torch.from_numpy(g)[..., :c] for g, c in zip(gates, channels[1:], strict=True)]
-    return [torch.from_numpy(f) for f in frames], unpadded
+        return list(pool.map(work, range(count)))
 
 
 class LowRankLayers(torch.autograd.Function):
-    """Samples and each layer's weight and bias, to the last spikes as filtered at the last step."""
+    """From samples and each layer's weight and bias, to what `FilteredModule.layers` gives."""
 
     @staticmethod
     def forward(
-        ctx: Any, samples: Tensor | Sequence[np.ndarray], binning: Binning, *parameters: Tensor
-    ) -> Tensor:
-        layers = list(zip(parameters[::2], parameters[1::2], strict=True))
+        ctx: Any, samples: Sequence[np.ndarray], binning: Binning, *parameters: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        arrays = [parameter.detach().numpy() for parameter in parameters]
+        layers = pack_layers(list(zip(arrays[::2], arrays[1::2], strict=True)), binning.size, binning.steps)
         factors = factorise(binning.steps, len(layers), RANK)
-        if isinstance(samples, Tensor):
-            with torch.autocast(samples.device.type, enabled=False):
-                frames, ctx.gates = _dense_forward(samples, layers, factors)
-        else:
-            frames, ctx.gates = _sparse_forward(samples, binning, layers, factors)
-        *ctx.frames, out = frames
-        device = out.device.type
-        ctx.dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else out.dtype
+        bases = [factors[0].inputs, *(for_flips(f.outputs) for f in factors)]
+        frames = [  # [batch, rank, h, w, channels] before each layer, and after the last
+            np.zeros((len(samples), basis.shape[1], *[binning.size >> depth] * 2, channels), np.float32)
+            for depth, (basis, channels) in enumerate(zip(bases, [2, *map(len, arrays[1::2])], strict=True))
+        ]
+        traces = [_empty_traces(layer, len(samples)) for layer in layers]
+
+        def flip_rates(index: int) -> list[float]:
+            entries, rates = samples[index], []
+            project(entries, bases[0], frames[0][index])
+            for depth, layer in enumerate(layers, 1):
+                entries = run(layer, entries, traces[depth - 1][index])
+                project(entries, bases[depth], frames[depth][index])
+                rates.append(len(entries) / frames[depth][index, 0].size)
+            return rates
+
+        rates = torch.tensor(_on_threads(flip_rates, len(samples))).mean(dim=0)
+        ctx.layers = list(zip(factors, frames, traces, strict=False))
+        out = torch.from_numpy(frames[-1])
+        ctx.dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else out.dtype
         ctx.save_for_backward(*parameters[::2])
-        return out
+        return out[:, 0], rates
 
     @staticmethod
     def backward(ctx: Any, *outputs: Tensor) -> tuple[Tensor | None, ...]:
-        upstream = outputs[0].float()  # [batch, rank, h, w, channels]
+        upstream = outputs[0][:, None]  # [batch, next rank, h, w, channels]
         gradients: list[Tensor] = []
-        for weight in reversed(ctx.saved_tensors):
-            frames, gates = ctx.frames.pop(), ctx.gates.pop()
-            batch, rank, height, width, _ = frames.shape
-            through = gates[:, :, :, 0].mul_(upstream[:, 0, :, :, None, None])
-            for r in range(1, upstream.shape[1]):
-                through.addcmul_(gates[:, :, :, r], upstream[:, r, :, :, None, None])
-            potentials = through[:, :, :, :rank].unflatten(4, (2, 2)).permute(0, 3, 1, 4, 2, 5, 6)
-            potentials = potentials.to(ctx.dtype, memory_format=torch.contiguous_format, copy=True)
-            inputs, weights, _ = torch.ops.aten.convolution_backward(
-                potentials.view(batch * rank, height, width, -1).permute(0, 3, 1, 2),
-                frames.to(ctx.dtype).flatten(0, 1).permute(0, 3, 1, 2),
-                weight.to(ctx.dtype),
-                *(None, [1, 1], [weight.shape[2] // 2] * 2, [1, 1], False, [0, 0], 1),
-                [bool(ctx.frames), True, False],
-            )
-            gradients = [weights.float(), through[:, :, :, rank].sum(dim=(0, 1, 2, 3)), *gradients]
-            if ctx.frames:
-                upstream = inputs.float().permute(0, 2, 3, 1).unflatten(0, (batch, rank))
+        for depth, weight in reversed(list(enumerate(ctx.saved_tensors))):
+            factors, frames, traces = ctx.layers[depth]
+            per_spike = float(outputs[1][depth]) / (upstream[:, 0].numel() * len(factors.inputs))
+            potentials = torch.empty(*frames.shape[:-1], len(weight), dtype=ctx.dtype) if depth else None
+            gradients[:0] = _layer_backward(factors, frames, traces, weight, upstream, per_spike, potentials)
+            if potentials is not None:
+                maps = potentials.flatten(0, 1).permute(0, 3, 1, 2)
+                inputs = conv_transpose2d(maps, weight.to(ctx.dtype), padding=weight.shape[2] // 2)
+                upstream = inputs.permute(0, 2, 3, 1).unflatten(0, frames.shape[:2])
         return None, None, *gradients
+
+
+def _layer_backward(
+    factors: Factors,
+    frames: np.ndarray,
+    traces: list[Trace],
+    weight: Tensor,
+    upstream: Tensor,
+    per_spike: float,
+    potentials: Tensor | None,
+) -> tuple[Tensor, Tensor]:
+    """The gradients of the weight and the bias. Fills `potentials` with dL/dU, if a layer before needs it."""
+    channels, width = len(weight), padded(len(weight))
+
+    def of_sample(index: int) -> tuple[np.ndarray, np.ndarray]:
+        given = pad(upstream[index].float(), (0, width - channels)).contiguous().numpy()
+        out = torch.empty(*frames.shape[1:-1], width)
+        bias = to_potentials(traces[index], factors, given, per_spike, out.numpy())
+        if potentials is not None:
+            potentials[index] = out[..., :channels]
+        return to_weights(frames[index], out.numpy(), weight.shape[2]), bias
+
+    parts = zip(*_on_threads(of_sample, len(frames)), strict=True)
+    weights, bias = (torch.from_numpy(reduce(np.add, each)[..., :channels]) for each in parts)
+    return torch.empty_like(weight).copy_(weights.permute(3, 0, 1, 2)), bias

@@ -8,7 +8,13 @@ import torch
 from torch import Tensor, nn
 
 from spikeplace.core.settings import HEAD_SLOPE, Binning, Network
-from spikeplace.model.encoder import EncoderModule, FilteredModule, IntegrateModule, standardise_linear
+from spikeplace.model.encoder import (
+    MOMENTUM,
+    EncoderModule,
+    FilteredModule,
+    IntegrateModule,
+    standardise_linear,
+)
 from spikeplace.model.speck import SpeckModule
 
 MODULES: dict[str, type[EncoderModule]] = {
@@ -38,7 +44,11 @@ def make_guide(inputs: int, cells: int) -> nn.Sequential:
     """From some of the latents to a logit for each cell."""
     layers: list[nn.Module] = []
     for width in (inputs, GUIDE_WIDTH):
-        layers += [nn.Linear(width, GUIDE_WIDTH), nn.BatchNorm1d(GUIDE_WIDTH), nn.LeakyReLU(0.2)]
+        layers += [
+            nn.Linear(width, GUIDE_WIDTH),
+            nn.BatchNorm1d(GUIDE_WIDTH, momentum=MOMENTUM),
+            nn.LeakyReLU(0.2),
+        ]
     logits = nn.Linear(GUIDE_WIDTH, cells)
     nn.init.constant_(logits.bias, -math.log(cells - 1))  # each cell starts at its share
     return nn.Sequential(*layers, logits)

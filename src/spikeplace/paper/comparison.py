@@ -1,9 +1,10 @@
 """The tables of the paper's experiments, from whichever stages are finished."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from statistics import fmean
 
 from spikeplace.evaluation.metrics import Figures
-from spikeplace.paper.plan import GRID_SIDES, MIXED, SEQUENCES
+from spikeplace.paper.plan import GRID_SIDES, MIXED, SEQUENCES, repeats_of
 from spikeplace.reports.page import NONE, Table, number, percent
 
 Stages = Mapping[str, Figures]
@@ -20,6 +21,19 @@ PUBLISHED = {  # the paper's Table 1, on its real recordings: parameters, featur
 ACCURACY = ("cells", "within 0.5 m", "within 0.25 m", "median error")
 
 
+def runs(stages: Stages, name: str, test: str) -> list[Figures]:
+    """A model's figures on one test, for each of its seeds that is finished."""
+    tests = (stages[stage]["tests"] for stage in repeats_of(name) if stage in stages)
+    return [figures[test] for figures in tests if test in figures]
+
+
+def over_seeds(each: Sequence[Figures], key: str, text: Callable[[float], str] = percent) -> str:
+    values = [figures[key] for figures in each]
+    if len(values) == 1 or None in values:
+        return text(values[0])
+    return f"{text(fmean(values))} ({text(min(values))} to {text(max(values))})"
+
+
 def table_1(stages: Stages, simulated: bool) -> Table:
     unpublished, rows = (NONE,) * 4, []
     for name in (*PUBLISHED, "spiking-netvlad", "compact", "counts"):
@@ -31,7 +45,7 @@ def table_1(stages: Stages, simulated: bool) -> Table:
             elif name == "gvae16-v":
                 label, paper = f"{label}, on trip 1", unpublished
             sizes = "/".join(f"{stage[f'parameters_{use}'] / 1e6:.2f}M" for use in ("test", "train"))
-            own = _accuracy(stage["tests"][test])
+            own = _accuracy(*runs(stages, name, test))
             rows.append([label, *own, sizes, f"{stage['code_length']:,}", *paper[2:], *paper[:2]])
     if "counts" in stages:
         test = stages["counts"]["tests"]["trip1"]
@@ -44,6 +58,7 @@ def table_1(stages: Stages, simulated: bool) -> Table:
         " The published ones are the paper's, on its real recordings. Cells are the guide's answer,"
         " or with * the cell of the fix. compact and counts use the filter, whose refusals are misses; the"
         " others match sequences of five and are scored as in the paper, by the best match, known or not."
+        " A model trained with several seeds has their mean, and their range in brackets."
         " ugVAE is trained for one epoch."
     )
     return Table(head, rows, caption)
@@ -93,10 +108,10 @@ def conditions(stages: Stages, tests: Mapping[str, tuple[str, str]], caption: st
     """A row for each (stage, test) that is finished. `counts` also gets one for single samples."""
     rows = []
     for label, (name, trip) in tests.items():
-        if test := stages.get(name, {"tests": {}})["tests"].get(trip):
-            rows.append([label, *_accuracy(test), percent(test["share_known"])])
+        if each := runs(stages, name, trip):
+            rows.append([label, *_accuracy(*each), over_seeds(each, "share_known")])
             if name.endswith("counts"):
-                single = test["variants"]["code-1"]
+                single = each[0]["variants"]["code-1"]
                 label = label.replace("counts", "counts single")
                 rows.append([label, *_accuracy(single), percent(single["share_known"])])
     return Table(["model", *ACCURACY, "known"], rows, caption)
@@ -126,7 +141,7 @@ def curve(lines: dict[str, dict[int, Figures]], across: str) -> Table:
     return Table(head, rows)
 
 
-def _accuracy(figures: Figures) -> list[str]:
-    cells = percent(figures["cell_accuracy"]) + ("" if figures.get("cells_from") == "guide" else "*")
-    shares = (percent(figures[key]) for key in ("within_0.5m", "within_0.25m"))
-    return [cells, *shares, number(figures["median_error_m"], "m")]
+def _accuracy(*each: Figures) -> list[str]:
+    cells = over_seeds(each, "cell_accuracy") + ("" if each[0].get("cells_from") == "guide" else "*")
+    shares = (over_seeds(each, key) for key in ("within_0.5m", "within_0.25m"))
+    return [cells, *shares, over_seeds(each, "median_error_m", lambda error: number(error, "m"))]

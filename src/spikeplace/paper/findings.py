@@ -14,7 +14,7 @@ from spikeplace.paper.measure import Drawn
 from spikeplace.paper.rooms import LEARNT
 from spikeplace.reports import plots
 from spikeplace.reports.drawing import cell_colours, style
-from spikeplace.reports.page import Page, Picture, Section, Table, percent, write_page
+from spikeplace.reports.page import Page, Picture, Section, Table, write_page
 
 CELLS = Cells(AACHEN_BOUNDS)
 COLOURS = cell_colours(CELLS)
@@ -61,7 +61,7 @@ def write_report(folder: Path, results: Figures, drawn: Mapping[str, Drawn]) -> 
             "Trips": "trip 0 trains, trip 1 tests, and trip 2 is dim",
             "gVAE16-v": "alternate samples of trips 0 and 2 train and test it, so each test sample has a"
             " training sample 100 ms away",
-            "Scored": "samples taken in motion; a fix that is not known is a miss",
+            "Scored": "samples taken in motion",
             "Made by": f"spikeplace {results['spikeplace']}; results.json has every figure and setting",
         }
         write_page(folder, Page("The paper's experiments", data, warnings, _verdict(stages), shown, facts))
@@ -69,7 +69,7 @@ def write_report(folder: Path, results: Figures, drawn: Mapping[str, Drawn]) -> 
 
 def _verdict(stages: Stages) -> str:
     shares = [
-        f"{stage['label']} {percent(stage['tests']['trip1']['within_0.5m'])}"
+        f"{stage['label']} {comparison.over_seeds(comparison.runs(stages, name, 'trip1'), 'within_0.5m')}"
         for name in (*GUIDED, "compact", "counts")
         if (stage := stages.get(name))
     ]
@@ -168,6 +168,6 @@ def _curve(title: str, across: str, lines: dict[str, dict[int, Figures]], text: 
     }
     if not shares:
         return Section(title)
-    caption = "The paper matches place latents alone; the whole code adds the first layer's spike counts."
+    caption = "The paper matches place latents alone; the whole code is what compact matches."
     picture = Picture(across, plots.curves(shares, across, "samples", ticks=True), caption)
     return Section(title, text, [comparison.curve(lines, across)], [picture])

@@ -9,6 +9,7 @@ MIXED = "mixed"  # of trips 0 and 2, every other sample trains and the rest test
 MIXED_TRIPS = ("trip0", "trip2")
 SEQUENCES = (1, 3, 5, 9, 15, 25, 41)
 GRID_SIDES = (2, 4, 8)
+REPEATED, SEEDS = ("gvae16", "gvae8", "gvae4", "gvae16-v"), 3  # the rows of the paper's Table 1
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,12 @@ class Experiment:
     latents: bool = False  # study and draw them
     rooms: bool = False  # show it the unseen rooms
     sequences: tuple[int, ...] = ()  # match by these too, with the whole code and with place latents alone
+    seed: int = 0
+
+
+def repeats_of(name: str) -> list[str]:
+    """The stages that train the same model, one for each seed."""
+    return [name, *(f"{name}-seed{seed}" for seed in range(1, SEEDS) if name in REPEATED)]
 
 
 def trips_of(*names: str) -> list[str]:
@@ -52,6 +59,9 @@ def experiments(quick: bool) -> dict[str, Experiment]:
         "narrow": Experiment("compact", compact, "narrow0", ("narrow1",)),
         "narrow-counts": Experiment("counts", PRESETS["counts"], "narrow0", ("narrow1",), sequences=(1,)),
     }
+    for name in REPEATED[:1] if quick else REPEATED:
+        for seed, again in list(enumerate(repeats_of(name)))[1:]:
+            plan[again] = replace(plan[name], latents=False, rooms=False, seed=seed)
     if not quick:
         return plan
     return {

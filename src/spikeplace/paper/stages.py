@@ -171,7 +171,8 @@ class StageFolder:
         if not map_file.exists():
             checkpoint = folder / "training.checkpoint"
             cells, started_s = Cells(AACHEN_BOUNDS, (experiment.grid_side,) * 2), time.process_time()
-            train_on(lay_out([trained], preset.binning), preset, cells, checkpoint=checkpoint).save(map_file)
+            laid_out = lay_out([trained], preset.binning)
+            train_on(laid_out, preset, cells, experiment.seed, checkpoint).save(map_file)
             remove_own(checkpoint, outputs.CHECKPOINT)
             log.info(
                 "%s: trained and mapped in %.0f s of processor time", name, time.process_time() - started_s

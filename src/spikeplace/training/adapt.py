@@ -18,7 +18,7 @@ from spikeplace.mapping.trips import TripSamples
 from spikeplace.model.speck import SpeckModule
 from spikeplace.model.vae import Vae
 from spikeplace.training.loop import optimise, training_device
-from spikeplace.training.losses import Targets, position_codes
+from spikeplace.training.losses import Targets, cell_shares, position_codes
 from spikeplace.training.matching import MatchingObjective, new_vae
 from spikeplace.training.noise import noisy_counts
 from spikeplace.training.pairs import Pairs
@@ -43,7 +43,7 @@ def adapt(
     """The trained weights. `store` holds the `samples`, and `xy` is their floor plan."""
     network, schedule, pairs = preset.network, preset.schedule, Pairs(samples.places, samples.geometry, xy)
     assert network is not None and schedule is not None
-    labels = torch.from_numpy(cells.of(xy))
+    labels = torch.from_numpy(cell_shares(cells.of(xy), len(cells), schedule.label_blur))
     positions = torch.from_numpy(position_codes(xy, cells.shape[1] == 1, network.place_latents))
     gain = USUAL_EVENTS / samples.usual_events
 

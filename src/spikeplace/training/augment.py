@@ -19,7 +19,7 @@ def move_entries(entries: np.ndarray, size: int) -> np.ndarray:
     shifts = SPARSE_SIDEWAYS * sideways * abs(sideways) + SHEAR * shear * np.linspace(-0.5, 0.5, size)
     x = entries["x"] + np.rint(size * shifts).astype(np.int16)[entries["y"]]
     inside = (x >= 0) & (x < size)
-    moved = entries[inside]
+    moved = entries.compress(inside)  # several times faster than a mask, on records
     moved["x"] = x[inside]
     moved["channel"] ^= swap > 0
     moved["value"] *= SPARSE_GAIN**gain

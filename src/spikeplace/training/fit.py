@@ -12,7 +12,7 @@ from spikeplace.core.settings import Preset
 from spikeplace.mapping.store import SampleStore
 from spikeplace.model.vae import Vae
 from spikeplace.training.loop import batches_per_epoch, optimise, training_device
-from spikeplace.training.losses import position_codes
+from spikeplace.training.losses import cell_shares, position_codes
 from spikeplace.training.objective import OBJECTIVES
 
 
@@ -28,7 +28,7 @@ def fit(
     network, binning, schedule = preset.network, preset.binning, preset.schedule
     if network is None or schedule is None:
         raise SpikeplaceError(f"the {preset.name} preset needs a network and a schedule to be trained")
-    labels = torch.from_numpy(cells.of(xy))
+    labels = torch.from_numpy(cell_shares(cells.of(xy), len(cells), schedule.label_blur))
     positions = torch.from_numpy(position_codes(xy, cells.shape[1] == 1, network.place_latents))
 
     def step(objective: nn.Module, batch: np.ndarray) -> dict[str, Tensor]:

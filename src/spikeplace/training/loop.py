@@ -94,6 +94,8 @@ def optimise(
             losses = step(driven, order[batch * schedule.batch :][: schedule.batch][rank::world])
             loss = torch.stack(list(losses.values())).sum()
             loss.backward()
+            if schedule.max_gradient:
+                nn.utils.clip_grad_norm_(module.parameters(), schedule.max_gradient)
             optimiser.step()
             if not math.isfinite(value := loss.item()):
                 raise SpikeplaceError(f"training diverged at update {update}; try another --seed")

@@ -20,7 +20,8 @@ from spikeplace.training.losses import Targets, guided_losses
 
 STARTING_SAMPLES = 24
 FIRST_ACTIVITY = 0.4  # the first layer's spikes are penalised less, since places are matched by them
-CONVOLUTION_RATE, READOUT_RATE = 120, 1200  # multiples of the schedule's rate; see `parameter_groups`
+FLIP_BUDGET = 0.2  # how often a pooled neuron of the paper starts or stops spiking in a sample, on average
+CONVOLUTION_RATE, READOUT_RATE = 45, 450  # multiples of the schedule's rate; see `parameter_groups`
 
 Groups = list[dict[str, object]]
 
@@ -42,12 +43,11 @@ class Objective(nn.Module, ABC):
     def forward(self, samples: Sequence[np.ndarray], cell: Tensor, position: Tensor) -> dict[str, Tensor]:
         inputs, frame = self._inputs(samples)
         with torch.autocast(self._device.type, torch.bfloat16, enabled=has_bfloat16(self._device)):
-            features, spikes = self.vae.encoder(inputs)
+            features, activity = self.vae.encoder(inputs)
         targets = Targets(frame, cell.to(self._device), position.to(self._device))
         losses = guided_losses(self.vae, features.float(), targets, self._schedule, self._beta)
-        if spikes and (weight := self._schedule.activity_weight):
-            first, *others = (layer.mean() for layer in spikes)
-            losses["activity"] = weight * sum(others, FIRST_ACTIVITY * first)
+        if weight := self._schedule.activity_weight:
+            losses["activity"] = weight * self._cost(activity)
         return losses
 
     def parameter_groups(self) -> Groups:
@@ -56,6 +56,10 @@ class Objective(nn.Module, ABC):
     @abstractmethod
     def _inputs(self, samples: Sequence[np.ndarray]) -> tuple[Samples, Tensor]:
         """What the encoder gets, augmented, and the frame that the decoder should give."""
+
+    @abstractmethod
+    def _cost(self, activity: list[Tensor]) -> Tensor:
+        """The penalty on the layers' activity."""
 
     def _tensor(self, samples: Sequence[np.ndarray]) -> Tensor:
         return torch.from_numpy(dense(samples, self._binning)).to(self._device)
@@ -75,6 +79,10 @@ class IntegrateObjective(Objective):
         frame = self.vae.encoder.event_frame(inputs)
         return self._augmenter.degrade(inputs) if self._augmenter else inputs, frame
 
+    def _cost(self, activity: list[Tensor]) -> Tensor:
+        first, *others = (spikes.mean() for spikes in activity)
+        return sum(others, FIRST_ACTIVITY * first)
+
 
 class FilteredObjective(Objective):
     def __init__(self, vae: Vae, schedule: Schedule, batches: int, device: torch.device) -> None:
@@ -82,6 +90,10 @@ class FilteredObjective(Objective):
         self._beta /= batches
         for weight in list(vae.encoder.convolutions.parameters())[2::2]:  # of the layers that get spikes
             weight.register_hook(_centred)
+        # A bias that crosses zero makes its whole channel fire at once, which floods the next layer.
+        # Below zero it only sets the scale of its filter, so nothing is lost by holding it still.
+        for bias in list(vae.encoder.convolutions.parameters())[1::2]:
+            bias.requires_grad_(False)
 
     @staticmethod
     def start(vae: Vae, store: SampleStore) -> None:
@@ -98,10 +110,8 @@ class FilteredObjective(Objective):
         rest = [p for p in self.parameters() if not any(p is weight for weight in scaled)]
         groups: Groups = [{"params": rest, "lr": rate}]
         for weight in scaled:
-            gain, spread = (
-                CONVOLUTION_RATE if weight.dim() > 2 else READOUT_RATE,
-                float(weight.detach().std()),
-            )
+            gain = CONVOLUTION_RATE if weight.dim() > 2 else READOUT_RATE
+            spread = float(weight.detach().std())
             groups.append({"params": [weight], "lr": rate * gain * spread / weight[0].numel() ** 0.5})
         return groups
 
@@ -111,6 +121,10 @@ class FilteredObjective(Objective):
             samples = [move_entries(entries, self._binning.size) for entries in samples]
         frame = self.vae.encoder.event_frame(samples).to(self._device)
         return samples if self._device.type == "cpu" else self._tensor(samples), frame
+
+    def _cost(self, activity: list[Tensor]) -> Tensor:
+        """Each flip costs the next layer its time, so training holds every layer to a budget of them."""
+        return (torch.stack(activity) - FLIP_BUDGET).relu().sum()
 
 
 OBJECTIVES: dict[str, type[Objective]] = {"integrate": IntegrateObjective, "filtered": FilteredObjective}

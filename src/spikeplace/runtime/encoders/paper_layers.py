@@ -2,6 +2,9 @@
 
 The time filters are linear and nothing resets, so each neuron is finished for all steps at once
 from the *changes* of its inputs. Spikes flip far more rarely than they are on.
+
+The work goes tile by tile. A tile is the 2x2 pixels that are pooled together, in one block of LANES
+channels. Its input over all steps fits the first-level cache, and the block's weights the second.
 """
 
 from typing import NamedTuple
@@ -14,19 +17,25 @@ from spikeplace.core.settings import MEMBRANE_DECAY, SYNAPSE_DECAY
 from spikeplace.runtime.kernels.lanes import (
     LANES,
     above,
-    add_row,
+    add,
     aligned,
+    divide,
     fma,
     load,
     lowest_bit,
+    maximum,
+    multiply,
     padded,
     splat,
     store,
+    subtract,
+    where_above,
     zeros,
 )
 from spikeplace.runtime.kernels.sparse import project
 
 _GAIN = (1 - SYNAPSE_DECAY) * (1 - MEMBRANE_DECAY)
+_TILE = 4 * LANES
 _TAP = np.dtype([("drive", "<i4"), ("weight", "<i4"), ("value", "<f4")])
 
 
@@ -42,20 +51,35 @@ def for_flips(basis: np.ndarray) -> np.ndarray:
 
 
 class PaperLayer(NamedTuple):
-    weights: np.ndarray  # [kernel, kernel, inputs, blocks x LANES], times the filters' gain
+    weights: np.ndarray  # [blocks, inputs, kernel, 1 + kernel + 1, LANES]; see `pack_layers`
     thresholds: np.ndarray  # [blocks, LANES]: minus the bias
     size: int  # of its input
     steps: int  # how many of its output steps can still reach the readout
     hold: float  # 1 where the entries are flips, 0 where they are the input itself
 
 
+class Trace(NamedTuple):
+    """What training notes of each span of a few steps, as [blocks, height, width, spans, LANES]."""
+
+    slopes: np.ndarray  # the pooled neuron's surrogate slope, 1 / (1 + sharpness |U|)^2, summed over the span
+    winners: np.ndarray  # uint8: the pixel of its tile that has the highest potential in the span's middle
+    middles: np.ndarray  # [spans]: steps
+    lasts: np.ndarray
+    sharpness: float
+
+
 def pack_layers(convolutions: list[tuple[np.ndarray, np.ndarray]], size: int, steps: int) -> list[PaperLayer]:
-    """Lay out weights [outputs, inputs, kernel, kernel] and biases for the kernels."""
+    """Lay out weights [outputs, inputs, kernel, kernel] and biases for the kernels.
+
+    A filter's row is reversed and given a zero at each end. Any two neighbours in it are then the weights
+    from one input to the left and the right pixel of a tile.
+    """
     layers = []
     for depth, (weight, bias) in enumerate(convolutions):
-        spare = padded(len(bias)) - len(bias)
-        rows = np.pad(weight, [(0, spare), (0, 0), (0, 0), (0, 0)]).transpose(2, 3, 1, 0)
-        weights = np.multiply(rows, _GAIN, out=aligned(rows.shape))
+        spare, (inputs, kernel, _) = padded(len(bias)) - len(bias), weight.shape[1:]
+        blocks = np.pad(weight, [(0, spare), (0, 0), (0, 0), (0, 0)]).reshape(-1, LANES, *weight.shape[1:])
+        weights = aligned((len(blocks), inputs, kernel, kernel + 2, LANES))
+        np.multiply(np.moveaxis(blocks[..., ::-1], 1, -1), _GAIN, out=weights[:, :, :, 1:-1])
         thresholds = np.pad(-bias, (0, spare), constant_values=1).astype(np.float32).reshape(-1, LANES)
         reaching = max(steps - (len(convolutions) - depth), 1)  # each later filter delays by one step
         layers.append(PaperLayer(weights, thresholds, size >> depth, reaching, float(depth > 0)))
@@ -63,115 +87,114 @@ def pack_layers(convolutions: list[tuple[np.ndarray, np.ndarray]], size: int, st
 
 
 @njit(cache=True, nogil=True)
-def taps_by_pixel(entries: np.ndarray, layer: PaperLayer) -> tuple[np.ndarray, np.ndarray]:
+def _taps_by_pixel(entries: np.ndarray, layer: PaperLayer) -> tuple[np.ndarray, np.ndarray]:
     """Sort entries by pixel, as offsets into the drive and the weights. Also where each pixel starts."""
-    inputs, width = layer.weights.shape[2:]
-    starts = np.zeros(layer.size * layer.size + 2, np.int32)
+    size, per_input = layer.size, layer.weights[0, 0].size
+    starts = np.zeros(size * size + 2, np.int32)
     for entry in entries:
-        starts[entry.y * layer.size + entry.x + 2] += entry.step < layer.steps - 1
+        starts[entry.y * size + entry.x + 2] += entry.step < layer.steps - 1
     for pixel in range(2, len(starts)):
         starts[pixel] += starts[pixel - 1]
     taps = np.empty(starts[-1], _TAP)
     for entry in entries:
         if entry.step < layer.steps - 1:
-            cursor = entry.y * layer.size + entry.x + 1
+            cursor = entry.y * size + entry.x + 1
             tap = taps[starts[cursor]]
-            tap.drive = entry.step * width
-            tap.weight = (entry.x * inputs + entry.channel) * width
+            tap.drive = entry.step * _TILE
+            tap.weight = entry.channel * per_input - entry.x * LANES
             tap.value = entry.value
             starts[cursor] += 1
     return taps, starts
 
 
 @njit(cache=True, nogil=True, inline="always")
-def gather(
-    layer: PaperLayer, taps: np.ndarray, starts: np.ndarray, y: int, x: int, drive: np.ndarray
+def _gather(
+    weights: np.ndarray, size: int, taps: np.ndarray, starts: np.ndarray, y: int, x: int, drive: np.ndarray
 ) -> None:
-    """Add to `drive` [steps, blocks x LANES] all that reaches the neurons at (y, x)."""
-    weights, size = layer.weights, layer.size
-    kernel, inputs, width = weights.shape[1:]
-    half = kernel // 2
-    left, right = max(x - half, 0), min(x + half + 1, size)
-    for row in range(max(y - half, 0), min(y + half + 1, size)):
-        base = ((row - y + half) * kernel + half - x) * inputs * width
+    """Add to `drive` [steps, 2, 2, LANES] all that reaches the tile whose first pixel is (y, x)."""
+    kernel = weights.shape[1]
+    half, per_row = kernel // 2, (kernel + 2) * LANES
+    left, right = max(x - half, 0), min(x + half + 2, size)
+    for row in range(max(y - half, 0), min(y + half + 2, size)):
+        down = row - y + half  # the filter's row for the upper pixels; the lower ones use the row before
+        base = down * per_row + (x + half + 1) * LANES
         for index in range(np.uint32(starts[row * size + left]), np.uint32(starts[row * size + right])):
             tap = taps[index]
-            add_row(drive, tap.drive, weights, base + tap.weight, tap.value, width)
+            at, start, value = tap.drive, base + tap.weight, splat(tap.value)
+            for lower in range(2):
+                if 0 <= down - lower < kernel:
+                    for side in range(2):
+                        into = at + (2 * lower + side) * LANES
+                        weight = load(weights, start - lower * per_row + side * LANES)
+                        store(drive, into, fma(value, weight, load(drive, into)))
 
 
 @njit(cache=True, nogil=True, inline="always")
-def fire(
-    layer: PaperLayer,
-    where: tuple[int, int, int],
-    drive: np.ndarray,
-    spikes: np.ndarray,
-    trace: np.ndarray | None,
-) -> None:
-    """Run the LANES neurons at (block, y, x) for all steps, and OR their spikes into the pooled bits.
-
-    Their part of `drive` is zero afterwards. `trace`, if given, receives W * P.
-    """
-    block, y, x = where
-    size, blocks = layer.size, len(layer.thresholds)
-    zero, threshold, hold = splat(0), load(layer.thresholds, block * LANES), splat(layer.hold)
-    current, synapse, membrane = zero, zero, zero
-    pooled = ((y // 2) * (size // 2) + x // 2) * blocks + block
-    for step in range(layer.steps):
-        membrane = fma(splat(MEMBRANE_DECAY), membrane, synapse)
-        spikes[np.uint32(pooled), np.uint32(step)] |= above(membrane, threshold)
-        _record(trace, step, membrane)
-        at = (step * blocks + block) * LANES
-        current = fma(hold, current, load(drive, at))
-        store(drive, at, zero)
-        synapse = fma(splat(SYNAPSE_DECAY), synapse, current)
+def _step(state: tuple, hold: object, drive: np.ndarray, at: int) -> tuple:
+    """One pixel's neurons, a step later. Their drive is used up. The membrane is W * P, less the bias."""
+    current, synapse, membrane = state
+    current = fma(hold, current, load(drive, at))
+    store(drive, at, splat(0))
+    return current, fma(splat(SYNAPSE_DECAY), synapse, current), fma(splat(MEMBRANE_DECAY), membrane, synapse)
 
 
 @njit(cache=True, nogil=True)
-def _record(trace: np.ndarray | None, step: int, membrane: object) -> None:
-    if trace is not None:
-        store(trace, step * LANES, membrane)
+def run(layer: PaperLayer, entries: np.ndarray, trace: Trace | None = None) -> np.ndarray:
+    """The layer's flips: entries of +1 where a pooled neuron starts to spike, and -1 where it stops."""
+    taps, starts = _taps_by_pixel(entries, layer)
+    drive, changes = zeros(layer.steps * _TILE), np.empty((layer.steps + 1, 2), np.int64)
+    flips, count, noted = np.empty(0, ENTRY), 0, 0
+    for block, weights in enumerate(layer.weights):
+        for y, x in np.ndindex(layer.size // 2, layer.size // 2):
+            _gather(weights, layer.size, taps, starts, 2 * y, 2 * x, drive)
+
+            threshold, hold = load(layer.thresholds, block * LANES), splat(layer.hold)
+            a = b = c = d = (splat(0), splat(0), splat(0))
+            before, changed = np.int64(0), np.uint64(0)
+            slope, span = splat(0), 0
+            for step in range(layer.steps):
+                at = step * _TILE
+                a, b = _step(a, hold, drive, at), _step(b, hold, drive, at + LANES)
+                c, d = _step(c, hold, drive, at + 2 * LANES), _step(d, hold, drive, at + 3 * LANES)
+                upper, lower = maximum(a[2], b[2]), maximum(c[2], d[2])
+                pooled = maximum(upper, lower)
+                spikes = np.int64(above(pooled, threshold))
+                changes[changed, 0], changes[changed, 1] = step, spikes
+                changed, before = changed + np.uint64(spikes != before), spikes
+                if trace is not None:
+                    distance = maximum(subtract(pooled, threshold), subtract(threshold, pooled))
+                    root = fma(splat(trace.sharpness), distance, splat(1))
+                    slope = add(slope, divide(splat(1), multiply(root, root)))
+                    if step == trace.middles[np.uint64(span)]:
+                        left = where_above(b[2], a[2], splat(1), splat(0))
+                        right = where_above(d[2], c[2], splat(3), splat(2))
+                        store(trace.winners, noted, where_above(lower, upper, right, left))
+                    if step == trace.lasts[np.uint64(span)]:
+                        store(trace.slopes, noted, slope)
+                        slope, span, noted = splat(0), span + 1, noted + LANES
+
+            if count + LANES * layer.steps > len(flips):
+                flips = np.concatenate((flips, np.empty(len(flips) + 1024 * layer.steps, ENTRY)))
+            count = _add_flips(changes, changed, y, x, block, flips, count)
+    return flips[:count]
 
 
-@njit(cache=True, nogil=True)
-def no_spikes(layer: PaperLayer) -> np.ndarray:
-    """[pooled pixels x blocks, steps], a bit a neuron."""
-    return np.zeros(((layer.size // 2) ** 2 * len(layer.thresholds), layer.steps), np.uint32)
-
-
-@njit(cache=True, nogil=True)
-def flips(layer: PaperLayer, spikes: np.ndarray) -> np.ndarray:
-    """Entries of +1 where a neuron starts spiking and -1 where it stops."""
-    blocks, size = len(layer.thresholds), layer.size // 2
-    entries = np.empty(0, ENTRY)
-    count = 0
-    for index in range(len(spikes)):
-        if count + LANES * layer.steps > len(entries):
-            entries = np.concatenate((entries, np.empty(len(entries) + 2048 * layer.steps, ENTRY)))
-        pixel, block = divmod(index, blocks)
-        y, x = divmod(pixel, size)
-        before = np.int64(0)
-        for step in range(layer.steps):
-            now = np.int64(spikes[index, step])
-            changed, before = now ^ before, now
-            while changed:
-                lane = lowest_bit(changed)
-                changed &= changed - 1
-                entry = entries[count]
-                entry.step, entry.y, entry.x, entry.channel = step, y, x, block * LANES + lane
-                entry.value = 2 * (now >> lane & 1) - 1
-                count += 1
-    return entries[:count]
-
-
-@njit(cache=True, nogil=True)
-def _run(layer: PaperLayer, entries: np.ndarray) -> np.ndarray:
-    taps, starts = taps_by_pixel(entries, layer)
-    spikes, drive = no_spikes(layer), zeros(layer.steps * layer.thresholds.size)
-    for y, x in np.ndindex(layer.size, layer.size):
-        gather(layer, taps, starts, y, x, drive)
-        for block in range(len(layer.thresholds)):
-            fire(layer, (block, y, x), drive, spikes, None)
-    return flips(layer, spikes)
+@njit(cache=True, nogil=True, inline="always")
+def _add_flips(
+    changes: np.ndarray, changed: np.uint64, y: int, x: int, block: int, flips: np.ndarray, count: int
+) -> int:
+    before = np.int64(0)
+    for index in range(changed):
+        step, spikes = changes[index, 0], changes[index, 1]
+        lanes, before = spikes ^ before, spikes
+        while lanes:
+            lane = lowest_bit(lanes)
+            lanes &= lanes - 1
+            flip = flips[count]
+            flip.step, flip.y, flip.x, flip.channel = step, y, x, block * LANES + lane
+            flip.value = 2 * (spikes >> lane & 1) - 1
+            count += 1
+    return count
 
 
 class PaperLayers:
@@ -185,7 +208,7 @@ class PaperLayers:
 
     def __call__(self, entries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         for layer in self._layers:
-            entries = _run(layer, entries)
+            entries = run(layer, entries)
         out = np.zeros(self._shape, np.float32)
         project(entries, self._last_step, out)
         return out.ravel(), NOTHING

@@ -2,7 +2,7 @@
 
 Numba's own vectoriser does not keep state in registers across a loop over time. These are plain
 LLVM vectors, which it splits into whatever the processor has: AVX-512, AVX2, SSE or NEON.
-Offsets count floats from the start of a contiguous float32 array, and are not checked.
+Offsets count numbers from the start of a contiguous float32 or uint8 array, and are not checked.
 """
 
 import math
@@ -53,7 +53,7 @@ def padded(count: int, step: int = LANES) -> int:
 
 def _pointer(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    return builder.bitcast(builder.gep(data, [args[1]]), _VECTOR.as_pointer())
+    return builder.bitcast(builder.gep(data, [args[1]]), ir.VectorType(data.type.pointee, LANES).as_pointer())
 
 
 def _emit(signature: Any, build: Callable[..., Any]) -> Any:
@@ -71,13 +71,19 @@ def _fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
 
 @intrinsic
 def load(_: Any, array: Any, offset: Any) -> Any:
-    return vector(array, types.intp), lambda *call: call[1].load(_pointer(*call), align=4)
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value = builder.load(_pointer(context, builder, signature, args), align=1)
+        return builder.uitofp(value, _VECTOR) if array.dtype == types.uint8 else value
+
+    return vector(array, types.intp), build
 
 
 @intrinsic
 def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _pointer(context, builder, signature, args), align=4)
+        pointer = _pointer(context, builder, signature, args)
+        value = builder.fptoui(args[2], pointer.type.pointee) if array.dtype == types.uint8 else args[2]
+        builder.store(value, pointer, align=1)
 
     return types.void(array, types.intp, vector), build
 
