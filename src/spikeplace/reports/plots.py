@@ -123,10 +123,11 @@ def events_at(recording: Recording, t: float) -> np.ndarray:
 
 
 def event_counts(window: Window, sensor: Sensor) -> np.ndarray:
-    counts = np.zeros((2, *sensor[::-1]))
-    if isinstance(events := window.data, np.ndarray):
-        np.add.at(counts, (1 - events["p"], events["y"], events["x"]), 1)
-    return counts
+    shape = (2, *sensor[::-1])
+    if not isinstance(events := window.data, np.ndarray):
+        return np.zeros(shape, np.float32)
+    pixels = np.ravel_multi_index((1 - events["p"], events["y"], events["x"]), shape)
+    return np.bincount(pixels, minlength=np.prod(shape)).reshape(shape).astype(np.float32)
 
 
 def window_at(recording: Recording, t: float) -> Window:
@@ -141,8 +142,8 @@ def event_picture(frame: np.ndarray, like: np.ndarray | None = None) -> np.ndarr
     """RGB of a frame [2, height, width], ON red and OFF blue, on its own scale or that of `like`."""
     frame = frame.repeat(2 // len(frame), axis=0)  # without polarity, both colours are mixed
     top = max(np.quantile(frame if like is None else like, 0.99), 1e-12)
-    on, off = (frame / top).clip(0, 1)[..., None]
-    return (1 - on * [0.1, 0.75, 0.85]) * (1 - off * [0.85, 0.55, 0.1])
+    on, off = (frame / top).clip(0, 1)
+    return np.dstack([(1 - a * on) * (1 - b * off) for a, b in ((0.1, 0.85), (0.75, 0.55), (0.85, 0.1))])
 
 
 def event_frames(rows: Mapping[str, np.ndarray]) -> Figure:

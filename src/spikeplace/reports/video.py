@@ -33,7 +33,7 @@ def filmed(localizer: Localizer, recording: Recording, path: Path) -> Generator[
     period_us = recording.frame_us or site.preset.binning.sample_us
     with replacing(path, outputs.VIDEO) as temporary, av.open(str(temporary), "w") as file:
         file.metadata["comment"] = outputs.PICTURE_MARK
-        rate_hz, options = Fraction(10**6, period_us), {"preset": "veryfast", "crf": "27"}
+        rate_hz, options = Fraction(10**6, period_us), {"preset": "superfast", "crf": "27"}
         stream = file.add_stream("h264", rate_hz, options, width=VIEW[0] + SIDE, height=SIDE + BAR)
         for fix, picture in pictures(localizer, recording):
             file.mux(stream.encode(av.VideoFrame.from_image(picture)))
