@@ -97,7 +97,9 @@ def training_step(site: spikeplace.Site, samples: list[Sample], *peer: object) -
     chosen = np.linspace(0, len(samples) - 1, views // 2, dtype=int).repeat(2)
     counts = vae.encoder.counts([samples[index].entries for index in chosen])
     counts[1::2] = noisy_counts(counts[None, 1::2])[0]
-    wanted = Targets(vae.encoder.event_frame(counts), torch.arange(views) % cells, torch.randn(views, 16))
+    wanted = Targets(
+        vae.encoder.event_frame(counts), torch.eye(cells)[torch.arange(views) % cells], torch.randn(views, 16)
+    )
     rivals, points = torch.ones(views // 2, views // 2), 2 * torch.rand(views // 2, 2, POINTS, 2) - 1
     vae = peers.with_encoder(vae, *peer) if peer else vae
     objective = MatchingObjective(vae, preset.schedule, torch.device("cpu"))

@@ -65,11 +65,10 @@ def trip(name: str, world: int = WORLD) -> sim.TripFiles:
 
 
 def trained(preset: str, world: int = WORLD) -> Path:
-    """The map of the first trip, with default settings. What training cost is noted beside it."""
+    """The map of the first trip, with default settings."""
     path, first = FOLDER / f"world{world}" / f"{preset}.map", trip("first", world)
     if not path.exists():
-        cost = command("train", first.events, "--poses", first.poses, "--preset", preset, "-o", path)
-        path.with_suffix(".cost").write_text(" ".join(map(str, cost)))
+        command("train", first.events, "--poses", first.poses, "--preset", preset, "-o", path)
     return path
 
 

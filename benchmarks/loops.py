@@ -12,9 +12,9 @@ from scipy.signal import lfilter
 
 import spikeplace
 from benchmarks import inputs
-from benchmarks.accuracy import video_events
 from benchmarks.measure import heading, row, targets
 from benchmarks.pose import Target, scored
+from benchmarks.trips import video_events
 from spikeplace.core.events import Recording
 from spikeplace.core.poses import Poses, wrapped
 from spikeplace.mapping.geometry.steps import between, summed

@@ -28,7 +28,7 @@ with training_device(0) as device:
 
     def step(module, batch):
         module.eval()  # batch norm by its running statistics
-        return module([samples[index] for index in batch], torch.from_numpy(batch), positions[batch])
+        return module([samples[index] for index in batch], torch.eye(8)[batch], positions[batch])
 
     optimise(objective.IntegrateObjective(vae, schedule, 1, device), step, len(samples), schedule, 0)
     if not torch.distributed.is_initialized() or torch.distributed.get_rank() == 0:
