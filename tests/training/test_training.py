@@ -16,8 +16,8 @@ from spikeplace.core.settings import Binning, Network
 from spikeplace.mapping.inputs import Trip
 from spikeplace.mapping.trips import TripSamples
 from spikeplace.model.vae import Vae
-from spikeplace.training import objective
 from spikeplace.training.losses import Targets, cell_shares, guided_losses, position_codes
+from spikeplace.training.objective import FLIP_BUDGET
 
 COMPACT = PRESETS["compact"]
 
@@ -96,11 +96,10 @@ def test_the_papers_neurons_learn_their_cells(frames):
     )
 
 
-def test_training_holds_the_flips_to_their_budget(frames, monkeypatch):
+def test_a_penalty_brings_the_flips_down_to_their_budget(frames):
     paper, network = PRESETS["paper"], Network("filtered", (8, 16), 5, ((16, 4, 4), (2, 4, 4)))
     binning = Binning(16, 20, crop=True)
     samples = [s.entries for s in TripSamples([Trip(spikeplace.read(frames, frame_ms=100), None)], binning)]
-    monkeypatch.setattr(objective, "FLIP_BUDGET", 0.05)
 
     def most_flips(weight):
         schedule = replace(paper.schedule, activity_weight=weight)
@@ -108,7 +107,7 @@ def test_training_holds_the_flips_to_their_budget(frames, monkeypatch):
         site = spikeplace.train(frames, frame_ms=100, preset=preset, cells=(2, 2), epochs=20)
         return Vae.from_weights(network, binning, 4, site.weights).encoder.layers(samples, 2)[1].max()
 
-    assert most_flips(100.0) < 0.06 and most_flips(0.0) > 0.12
+    assert most_flips(30.0) < 1.2 * FLIP_BUDGET and most_flips(0.0) > 1.5 * FLIP_BUDGET
 
 
 def test_the_seed_decides_the_weights_and_torch_is_left_alone(frames):

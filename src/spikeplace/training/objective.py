@@ -123,7 +123,7 @@ class FilteredObjective(Objective):
         return samples if self._device.type == "cpu" else self._tensor(samples), frame
 
     def _cost(self, activity: list[Tensor]) -> Tensor:
-        """Each flip costs the next layer its time, so training holds every layer to a budget of them."""
+        """Each flip costs the next layer its time, so those beyond a budget are penalised."""
         return (torch.stack(activity) - FLIP_BUDGET).relu().sum()
 
 
