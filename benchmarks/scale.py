@@ -177,21 +177,13 @@ def report(maps: dict[str, Path]) -> None:
                     (f"{name}: tracking, times the small map's time", Spread.of(ratios), "at most", 1.1)
                 )
 
-    columns = (
-        "Places",
-        "Landmarks",
-        "File, MB",
-        "`localize`, s",
-        "Its peak MB",
-        "Cold start, s",
-        "Carried off, s",
-    )
+    columns = ("Places", "Landmarks", "File, MB", "`localize`, peak MB", "Cold start, s", "Carried off, s")
     heading("The maps", "", *columns)
     for name, localizer in localizers.items():
         site, (delays, misled) = localizer.site, recoveries(localizer)
         cost = command("localize", maps[name], second, "-o", inputs.FOLDER / "scale.csv")
         sizes = len(site.places.t), len(site.geometry.keyframes.rays), maps[name].stat().st_size / 1e6
-        row(name, *map(float, sizes), cost.seconds, cost.peak_mb, *map(Spread.of, delays.T))
+        row(name, *map(float, sizes), cost.peak_mb, *map(Spread.of, delays.T))
         wrong += misled
         if name in large:
             rows.append((f"{name}: found again, the slowest of {delays.size}, s", delays.max(), "at most", 3))
