@@ -18,7 +18,7 @@ class SampleStore:
 
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
+        weakref.finalize(self, self._file.raw.close)  # with no last flush, which a full disk would refuse
         self._rows: list[tuple[int, int, Sample]] = []  # the entries' first byte and number, and the rest
 
     def add(self, sample: Sample) -> None:
