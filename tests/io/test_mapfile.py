@@ -6,8 +6,9 @@ import pytest
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
-from spikeplace import Site, SpikeplaceError
+from spikeplace import Localizer, Site, SpikeplaceError
 from spikeplace.core.site import Priors
+from spikeplace.io import mapfile
 from spikeplace.io.mapfile import load_map, save_map
 
 
@@ -18,7 +19,7 @@ def test_a_map_comes_back_whole(site, map_file):
 def test_a_large_maps_baselines_stay_on_the_disk_and_are_checked_all_the_same(site, tmp_path, monkeypatch):
     monkeypatch.setattr("spikeplace.io.mapfile._BLOCK_BYTES", 10_000)
     save_map(site, path := tmp_path / "large.map")
-    loaded = load_map(path)
+    loaded = Localizer(path).site
     assert isinstance(loaded.counts_index.codes.base, np.memmap)
     save_map(loaded, path)
     np.testing.assert_equal(vars(loaded), vars(site))
@@ -27,7 +28,29 @@ def test_a_large_maps_baselines_stay_on_the_disk_and_are_checked_all_the_same(si
     damaged[damaged.index(site.counts_index.codes[-1].tobytes())] ^= 1
     path.write_bytes(damaged)
     with pytest.raises(SpikeplaceError, match="checksum"):
-        load_map(path)
+        load_map(path, to_localize=True)
+
+
+def test_a_loaded_map_outlasts_a_copy_over_its_file(site, tmp_path, monkeypatch):
+    monkeypatch.setattr("spikeplace.io.mapfile._BLOCK_BYTES", 10_000)
+    save_map(site, path := tmp_path / "large.map")
+    loaded = Site.load(path)
+    path.write_bytes(bytes(path.stat().st_size))
+    np.testing.assert_equal(vars(loaded), vars(site))
+
+
+@pytest.mark.parametrize("to_localize", [False, True])
+def test_a_map_that_is_saved_anew_while_it_loads_is_not_damaged(site, to_localize, tmp_path, monkeypatch):
+    def meanwhile(*arguments):
+        (tmp_path / "newer.map").replace(path)
+        return read_tensors(*arguments)
+
+    save_map(site, path := tmp_path / "large.map")
+    save_map(replace(site, hot=~site.hot, edges_index=None), tmp_path / "newer.map")
+    read_tensors = mapfile._read_tensors
+    monkeypatch.setattr(mapfile, "_read_tensors", meanwhile)
+    monkeypatch.setattr(mapfile, "_BLOCK_BYTES", 10_000)
+    np.testing.assert_equal(vars(load_map(path, to_localize=to_localize)), vars(site))
 
 
 def test_damaged_maps_are_refused(map_file, tmp_path):

@@ -73,7 +73,7 @@ def localize(
     check_biases(biases, source)
     if not is_live and not video:
         with _starting_up():
-            fixes = spikeplace.Site.load(site).localize(
+            fixes = load_to_localize(site).localize(
                 source, matcher=matcher, sequence=sequence, odometry=odometry, threads=threads, **reading
             )
             first = list(islice(fixes, 1))
@@ -84,7 +84,7 @@ def localize(
     from spikeplace.robot.live import Live
     from spikeplace.robot.terminal import watch
 
-    loaded = spikeplace.Site.load(site)
+    loaded = load_to_localize(site)
     with open_source(source, loaded, reading, biases) as stream:
         wheels = open_poses(odometry, stream, odometry=True, **reading) if odometry else None
         localizer = spikeplace.Localizer(
@@ -115,6 +115,12 @@ def _starting_up() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.set_threshold(*usual)
+
+
+def load_to_localize(site: Path) -> "spikeplace.Site":
+    from spikeplace.io.mapfile import load_map
+
+    return spikeplace.Site.load(load_map(site, to_localize=True))
 
 
 def check_biases(biases: Path | None, source: str) -> None:

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import spikeplace
 from spikeplace.cli import options as o
-from spikeplace.cli.localize import CAMERA, Biases, MaxWait, check_biases, open_source
+from spikeplace.cli.localize import CAMERA, Biases, MaxWait, check_biases, load_to_localize, open_source
 from spikeplace.core.errors import SpikeplaceError
 
 TOPIC = "topic:"
@@ -59,7 +59,7 @@ def ros(
     if follow and is_file:
         raise SpikeplaceError(f"{source}: no robot can steer by a recording; give `camera` or `topic:NAME`")
     check_biases(biases, source)
-    loaded = spikeplace.Site.load(site)
+    loaded = load_to_localize(site)
     if not loaded.metric:
         raise SpikeplaceError(
             f"{site}: its positions are seconds, and ROS needs metres; map with --poses or --odometry"

@@ -3,10 +3,10 @@
 import json
 import math
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -70,21 +70,27 @@ def is_map(path: PathLike) -> bool:
         return path.suffix == ".map" or file.read(24)[8:] == b'{"__metadata__":'
 
 
-def load_map(path: PathLike) -> SiteData:
+def load_map(path: PathLike, *, to_localize: bool = False) -> SiteData:
+    """`to_localize` leaves on the disk the baselines' codes, which are half of a large map.
+
+    They would then change with a file that is overwritten in place, so the caller must never read them.
+    """
     if not (path := as_path(path, "a map")).is_file():
         raise SpikeplaceError(f"{path}: no such map; check the name, or make one with `spikeplace train`")
     try:
-        with safe_open(path, "numpy") as file:
-            metadata = file.metadata() or {}
-            version = int(metadata["spikeplace"])
-        if 1 <= version <= FORMAT_VERSION:
-            tensors = _read_tensors(path)
-            if metadata["crc32"] != _checksum(metadata["settings"], tensors):
-                raise ValueError("its checksum is wrong")
-            settings = json.loads(metadata["settings"])
-            if version == 1:
-                format1.upgrade(settings, tensors)
-            return check_map(_site(settings, tensors))
+        # safetensors checks the layout. All is read through one handle, as a newer map may take the name.
+        with path.open("rb") as file, safe_open(path, "numpy"):
+            header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
+            metadata = header.pop("__metadata__", {})
+            if 1 <= (version := int(metadata["spikeplace"])) <= FORMAT_VERSION:
+                unread = _BASELINE_CODES if to_localize and "index/codes" in header else ()
+                tensors = _read_tensors(file, header, unread)
+                if metadata["crc32"] != _checksum(metadata["settings"], tensors, file):
+                    raise ValueError("its checksum is wrong")
+                settings = json.loads(metadata["settings"])
+                if version == 1:
+                    format1.upgrade(settings, tensors)
+                return check_map(_site(settings, tensors))
     except (SafetensorError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
         raise SpikeplaceError(
             f"{path}: is damaged or not a spikeplace map ({error}); name the map first, or copy it again"
@@ -94,24 +100,18 @@ def load_map(path: PathLike) -> SiteData:
     )
 
 
-def _read_tensors(path: Path) -> dict[str, np.ndarray]:
-    """Of a file whose layout safetensors has checked. Its own reader would hold each tensor twice.
-
-    The baselines' codes are half of a large map, and localizing never reads them, so they stay on the disk.
-    """
+def _read_tensors(file: BinaryIO, header: dict[str, Any], unread: Container[str]) -> dict[str, np.ndarray]:
+    """From the end of the header on. The reader of safetensors would hold each tensor twice."""
     tensors: dict[str, np.ndarray] = {}
-    with path.open("rb") as file:
-        header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
-        del header["__metadata__"]
-        first = file.tell()
-        for name, entry in header.items():
-            (start, end), kind, shape = entry["data_offsets"], entry["dtype"], tuple(entry["shape"])
-            dtype = np.dtype(bool if kind == "BOOL" else f"<{kind[0].lower()}{int(kind[1:]) // 8}")
-            if name in _BASELINE_CODES and "index/codes" in header and end - start > _BLOCK_BYTES:
-                tensors[name] = np.memmap(path, dtype, "c", first + start, shape)
-            else:
-                file.seek(first + start)
-                tensors[name] = np.fromfile(file, dtype, math.prod(shape)).reshape(shape)
+    first = file.tell()
+    for name, entry in header.items():
+        (start, end), kind, shape = entry["data_offsets"], entry["dtype"], tuple(entry["shape"])
+        dtype = np.dtype(bool if kind == "BOOL" else f"<{kind[0].lower()}{int(kind[1:]) // 8}")
+        if name in unread and end - start > _BLOCK_BYTES:
+            tensors[name] = np.memmap(file, dtype, "c", first + start, shape)
+        else:
+            file.seek(first + start)
+            tensors[name] = np.fromfile(file, dtype, math.prod(shape)).reshape(shape)
     return tensors
 
 
@@ -160,20 +160,20 @@ def _part(prefix: str, tensors: Mapping[str, np.ndarray]) -> dict[str, np.ndarra
     return {name.partition("/")[2]: value for name, value in tensors.items() if name.startswith(f"{prefix}/")}
 
 
-def _checksum(text: str, tensors: Mapping[str, np.ndarray]) -> str:
+def _checksum(text: str, tensors: Mapping[str, np.ndarray], file: BinaryIO | None = None) -> str:
     crc = zlib.crc32(text.encode())
     for name, value in sorted(tensors.items()):
         crc = zlib.crc32(f"{name}{value.dtype}{value.shape}".encode(), crc)
-        for block in _blocks(value):
-            crc = zlib.crc32(block.data, crc)
+        for block in _blocks(value, file):
+            crc = zlib.crc32(block, crc)
     return f"{crc:08x}"
 
 
-def _blocks(value: np.ndarray) -> Iterator[np.ndarray]:
-    """Its bytes. A tensor that stays on the disk is read past its mapping, which would bring it all in."""
-    if isinstance(value, np.memmap):
+def _blocks(value: np.ndarray, file: BinaryIO | None) -> Iterator[bytes | memoryview]:
+    """Its bytes. One that stays on the disk is read from the file, as its mapping would bring it all in."""
+    if file and isinstance(value, np.memmap):
+        file.seek(value.offset)
         for start in range(0, value.nbytes, _BLOCK_BYTES):
-            count = min(_BLOCK_BYTES, value.nbytes - start)
-            yield np.fromfile(str(value.filename), np.uint8, count, offset=value.offset + start)
+            yield file.read(min(_BLOCK_BYTES, value.nbytes - start))
     else:
-        yield value.ravel().view(np.uint8)
+        yield value.ravel().view(np.uint8).data

@@ -32,7 +32,7 @@ class Follower:
         sensor: str | tuple[int, int] | None = None,
         lens: PathLike | Lens | Optics | None = None,
     ) -> None:
-        loaded = site if isinstance(site, SiteData) else load_map(site)
+        loaded = site if isinstance(site, SiteData) else load_map(site, to_localize=True)
         self._pilot = Pilot(
             loaded,
             "the map" if isinstance(site, SiteData) else site,

@@ -82,7 +82,7 @@ class Localizer:
         lens: PathLike | Lens | Optics | None = None,
         observer: Callable[[Observation], None] | None = None,
     ) -> None:
-        self.site = site = site if isinstance(site, SiteData) else load_map(site)
+        self.site = site = site if isinstance(site, SiteData) else load_map(site, to_localize=True)
         given = Sensor.parse(sensor) if sensor else None
         optics = None if lens is None else read_optics(lens, given)
         self.sensor = optics.lens.sensor if optics else given or site.sensor
