@@ -22,7 +22,7 @@ def loaded():
     kernels = [k for k in gc.get_objects() if isinstance(k, numba.core.dispatcher.Dispatcher)]
     return {f"{kernel.__name__}{types}" for kernel in kernels for types in kernel.signatures}
 
-follower = spikeplace.Follower(sys.argv[1])
+follower = spikeplace.Follower(sys.argv[1], lens=(sys.argv[3:] or [None])[0])
 before = loaded()
 assert follower.push(numpy.load(sys.argv[2]))[-1].status == "known" and before
 print(*sorted(loaded() - before), sep="\\n", end="")
@@ -184,5 +184,7 @@ def test_odometry_on_another_clock_is_pointed_out(site, recording, samples, cloc
         assert ("sync the clocks" in caplog.text) == warned
 
 
-def test_no_kernel_is_left_to_compile_once_the_robot_moves(map_file, clip):
-    assert subprocess.check_output([sys.executable, "-c", LATE_KERNELS, map_file, clip], text=True) == ""
+@pytest.mark.parametrize("second_camera", [False, True])
+def test_no_kernel_is_left_to_compile_once_the_robot_moves(map_file, clip, trips, second_camera):
+    arguments = map_file, clip, *[trips["second"].lens] * second_camera
+    assert subprocess.check_output([sys.executable, "-c", LATE_KERNELS, *arguments], text=True) == ""

@@ -7,9 +7,11 @@ import pytest
 
 import spikeplace
 from spikeplace.core.site import Places
+from spikeplace.runtime.geometry.seeker import MOST_IN_TURN
 from spikeplace.runtime.geometry.view import Viewer, make_viewer
 from spikeplace.runtime.places import codes
 from spikeplace.runtime.places.belief import LONG_SCAN
+from spikeplace.runtime.places.route import scattered
 
 COPIES = 300
 
@@ -64,3 +66,7 @@ def test_the_robot_is_found_soon_and_few_places_are_compared_in_full(site, large
         (wanted.t, wanted.x, wanted.y, wanted.offset), abs=0.005
     )
     assert max(compared) <= LONG_SCAN
+
+
+def test_taking_turns_reaches_every_keyframe():
+    assert len({scattered(turn, MOST_IN_TURN) for turn in range(3 * MOST_IN_TURN)}) == MOST_IN_TURN

@@ -8,6 +8,8 @@ from spikeplace.core.lens import Lens, Mount
 
 PATCH = 7  # pixels a side
 
+GOLDEN = 0.618034  # its multiples, modulo 1, are evenly scattered
+
 
 class Keyframes(NamedTuple):
     """The places whose view was kept, with the landmarks that each one saw."""

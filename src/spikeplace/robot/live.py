@@ -211,7 +211,7 @@ class Live:
 
 def warm_up(like: Localizer, frame_us: int | None) -> None:
     """Load or compile the kernels on a made-up scene, so that the first real samples need not wait."""
-    localizer = Localizer(like.site, matcher=like.matcher, sequence=like.sequence)
+    localizer = Localizer(like.site, matcher=like.matcher, sequence=like.sequence, lens=like.optics)
     width, height = localizer.sensor
     rows, columns = np.ogrid[:height, :width]
     # Patches all over the view, or the filter would take the camera to stand still and skip its kernels.

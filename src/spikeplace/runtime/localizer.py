@@ -94,6 +94,7 @@ class Localizer:
         self._viewer = make_viewer(site, self.sensor, optics) if self.matcher == "filter" else None
         if optics and self.matcher == "filter" and not site.metric and self.sensor == site.sensor:
             self.site, optics = (site := with_lens(site, optics.lens)), None  # it only gives the heading
+        self.optics = optics  # of a second camera
         if optics and not self._viewer:
             raise SpikeplaceError("--lens needs --matcher filter and a map with landmarks; leave it out")
         if self.sensor != site.sensor and not optics:

@@ -4,9 +4,8 @@ import numpy as np
 from numba import njit
 
 from spikeplace.core.events import Sensor
+from spikeplace.core.geometry import GOLDEN
 from spikeplace.core.samples import ENTRY
-
-GOLDEN = 0.618034  # its multiples, modulo 1, are evenly scattered
 
 
 def pixels_of_cells(sensor: Sensor, spans: tuple[int, int], size: int) -> np.ndarray:

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from spikeplace.core.geometry import GOLDEN
 from spikeplace.core.poses import wrapped
 from spikeplace.core.site import MappedTrip, Places
 
 LINKS = 3
 LINK_STEPS = 15  # how far apart two passes of one spot may be
 NEIGHBOURS = 48
-GOLDEN = 0.618
 
 
 def scattered(turn: int, count: int) -> int:
