@@ -21,7 +21,7 @@ from spikeplace.runtime.kernels.images import blur
 from spikeplace.runtime.kernels.sparse import summed
 from spikeplace.training import loop
 from spikeplace.training.pairs import Pairs
-from spikeplace.training.pretraining import recipe
+from spikeplace.training.pretraining import recipe, surfaces
 
 
 @pytest.fixture(scope="module")
@@ -138,3 +138,12 @@ def test_pretraining_resumes_to_the_same_weights(run, tmp_path, monkeypatch):
     np.testing.assert_equal(pretrain("resumed.safetensors"), whole)
     assert len(calls) == 6 + 1 and not list(tmp_path.glob("*.checkpoint"))
     assert {n: v.shape for n, v in whole.items()} == {n: v.shape for n, v in pretrained_weights().items()}
+
+
+def test_a_panorama_of_16_bits_is_the_same_picture_and_one_of_floats_is_refused(tmp_path):
+    grey = np.random.default_rng(0).integers(256, size=(32, 64), dtype=np.uint8)
+    for name, pixels in {"8.png": grey, "16.png": grey * np.uint16(257), "32.tif": np.float32(grey)}.items():
+        Image.fromarray(pixels).save(tmp_path / name)
+    np.testing.assert_array_equal(surfaces._sides(tmp_path / "16.png"), surfaces._sides(tmp_path / "8.png"))
+    with pytest.raises(spikeplace.SpikeplaceError, match=r"32\.tif: .* 8 bits"):
+        surfaces._sides(tmp_path / "32.tif")

@@ -7,7 +7,7 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter, map_coordinates
 
 from spikeplace.core.errors import SpikeplaceError
-from spikeplace.io.events.images import SUFFIXES
+from spikeplace.io.events.images import FORMATS, SUFFIXES
 from spikeplace.io.folders import listed
 from spikeplace.io.streams import blaming
 
@@ -35,8 +35,7 @@ def make_surfaces(folder: Path, rng: np.random.Generator) -> np.ndarray:
 
 def _sides(file: Path) -> list[np.ndarray]:
     """A panorama projected on a cube around its viewpoint."""
-    with blaming(file), Image.open(file) as image:
-        panorama = (np.asarray(image.convert("L"), np.float32) - 128) / GREY_PER_LOG
+    panorama = (_grey(file) - 128) / GREY_PER_LOG
     across = np.meshgrid(*[np.linspace(-1, 1, TEXELS)] * 2, indexing="ij")
     sides = []
     for axis, high in np.ndindex(3, 2):
@@ -45,6 +44,16 @@ def _sides(file: Path) -> list[np.ndarray]:
         at = [down * (panorama.shape[0] - 1), around * (panorama.shape[1] - 1)]
         sides.append(map_coordinates(panorama, at, order=1))
     return sides
+
+
+def _grey(file: Path) -> np.ndarray:
+    """From 0 to 255. Pillow would clip a deeper picture to that range instead of scaling it."""
+    with blaming(file), Image.open(file, formats=FORMATS) as image:
+        if image.mode.startswith("I;16"):
+            return np.asarray(image, np.float32) / 257
+        if image.mode in ("I", "F"):
+            raise SpikeplaceError("its pixels have no fixed range; save it with 8 bits")
+        return np.asarray(image.convert("L"), np.float32)
 
 
 def _painted(rng: np.random.Generator) -> np.ndarray:
