@@ -149,6 +149,15 @@ def test_it_runs_on_the_published_layout(quick, tmp_path):
     assert results["missing"]["gvae16-v"] == "needs the samples of trip2"
 
 
+def test_a_dim_trip_without_poses_is_left_out(tmp_path, caplog):
+    for name in ("trip0", "trip1", "trip2", "hall"):
+        (tmp_path / name / "wide").mkdir(parents=True)
+    for name in ("trip0", "trip1"):
+        (tmp_path / name / "poses.csv").touch()
+    assert list(sources.published(tmp_path)) == ["trip0", "trip1", "hall"]
+    assert "poses.csv is missing" in caplog.text
+
+
 def test_it_drives_the_real_routes(data, tmp_path):
     made = sources.simulated(tmp_path, data / "aachen-routes", 0, quick=False)
     assert [made[f"trip{n}"].conditions.dim for n in range(3)] == [False, False, True]

@@ -123,6 +123,10 @@ def published(data: Path) -> dict[str, Source]:
     trips = {}
     for number in range(3):
         folder = data / f"trip{number}"
+        if not (folder / "poses.csv").exists():
+            if folder.exists():
+                log.warning("%s is missing, so that trip is left out", folder / "poses.csv")
+            continue
         trips[f"trip{number}"] = Published(folder / "wide", folder / "frames", folder / "poses.csv")
         if number < 2:
             trips[f"narrow{number}"] = Published(folder / "narrow", None, folder / "poses.csv")
