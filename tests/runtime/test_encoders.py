@@ -15,6 +15,7 @@ from spikeplace.core.settings import Binning, Network, Preset
 from spikeplace.mapping.inputs import Trip
 from spikeplace.mapping.trips import TripSamples
 from spikeplace.model.vae import Vae
+from spikeplace.runtime.encoders.integrate import IntegrateLayers
 from spikeplace.runtime.encoders.speck import SpeckEncoder, _halves
 from spikeplace.runtime.encoders.spiking import SpikingEncoder
 from spikeplace.training.matching import new_vae
@@ -50,8 +51,13 @@ def test_integrate_and_fire_networks_equal_the_recurrence(channels, kernel, size
     np.testing.assert_allclose(got, expected, atol=1e-5)
 
 
+def test_a_neuron_that_fires_in_each_of_256_steps_keeps_its_count():
+    layers = IntegrateLayers([(np.zeros((2, 2, 2, 2), np.float32), np.ones(2, np.float32))], 8, 256)
+    assert (layers(np.empty(0, ENTRY))[1] == 256).all()
+
+
 @given(
-    channels, st.sampled_from([1, 3, 5]), st.sampled_from([8, 16]), st.integers(12, 50), st.integers(0, 99)
+    channels, st.sampled_from([1, 3, 5, 7]), st.sampled_from([8, 16]), st.integers(12, 50), st.integers(0, 99)
 )
 def test_the_papers_networks_equal_the_recurrence(channels, kernel, size, steps, seed):
     torch.manual_seed(seed)

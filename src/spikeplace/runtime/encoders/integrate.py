@@ -132,4 +132,4 @@ class IntegrateLayers:
     def __call__(self, entries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         spikes = self.spikes(entries)
         last = _count(self._layers[-1], spikes[-1], np.dtype(np.float32))
-        return last.ravel(), _count(self._layers[0], spikes[0], np.dtype(np.uint8))
+        return last.ravel(), _count(self._layers[0], spikes[0], np.min_scalar_type(self._steps))
