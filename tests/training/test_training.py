@@ -16,6 +16,7 @@ from spikeplace.core.settings import Binning, Network
 from spikeplace.mapping.inputs import Trip
 from spikeplace.mapping.trips import TripSamples
 from spikeplace.model.vae import Vae
+from spikeplace.training.loop import optimise, training_device
 from spikeplace.training.losses import Targets, cell_shares, guided_losses, position_codes
 from spikeplace.training.objective import FLIP_BUDGET
 
@@ -116,6 +117,27 @@ def test_the_seed_decides_the_weights_and_torch_is_left_alone(frames):
     np.testing.assert_equal(a, b)
     assert (a["mean.weight"] != c["mean.weight"]).any()
     assert torch.equal(state, torch.get_rng_state())
+
+
+def test_weights_that_diverge_under_a_finite_loss_are_not_returned():
+    def step(layer, _):
+        return {"steep": (layer.weight - layer.weight.detach()).abs().sqrt().sum()}
+
+    with pytest.raises(spikeplace.SpikeplaceError, match="not numbers"):
+        optimise(torch.nn.Linear(1, 1), step, 2, replace(COMPACT.schedule, min_updates=0), 0)
+
+
+def test_a_seed_of_any_length_is_taken():
+    with training_device(2**64 + 5):
+        assert torch.initial_seed() == 5
+
+
+def test_more_processes_than_gpus_are_refused(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setenv("LOCAL_RANK", "1")
+    with pytest.raises(spikeplace.SpikeplaceError, match="--nproc-per-node 1"), training_device(0):
+        pass
 
 
 def launch(processes, port, *arguments):

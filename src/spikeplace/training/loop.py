@@ -35,12 +35,14 @@ def training_device(seed: int) -> Iterator[torch.device]:
     """A GPU if there is one. Seeds torch inside the block only, and joins torchrun's other processes."""
     cuda = torch.cuda.is_available()
     device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0))) if cuda else torch.device("cpu")
+    if cuda and device.index >= (gpus := torch.cuda.device_count()):
+        raise SpikeplaceError(f"each process needs a GPU of its own; give torchrun --nproc-per-node {gpus}")
     join = distributed.is_torchelastic_launched() and not distributed.is_initialized()
     if join:
         distributed.init_process_group("nccl" if cuda else "gloo", device_id=device if cuda else None)
     try:
         with torch.random.fork_rng([device] if cuda else []):
-            torch.manual_seed(seed)
+            torch.manual_seed(seed % 2**64)  # it takes no more bits
             yield device
     finally:
         if join:
@@ -85,7 +87,8 @@ def optimise(
     with progress("training", updates, enabled=rank == 0) as report:
         for update in range(done, updates):
             epoch, batch = divmod(update, per_epoch)
-            order = np.random.default_rng([seed, epoch]).permutation(samples)
+            if update == done or batch == 0:
+                order = np.random.default_rng([seed, epoch]).permutation(samples)
             torch.manual_seed(np.random.SeedSequence([seed, update, rank]).generate_state(1)[0])
             along = (update + 0.5) / updates
             for group, rate in zip(optimiser.param_groups, rates, strict=True):
@@ -106,6 +109,9 @@ def optimise(
                 torch.save(state | {"key": checkpoint[1], "done": update + 1}, content)
                 write_file(checkpoint[0], outputs.CHECKPOINT, content.getvalue())
                 saved_at = time.monotonic()
+    # A neuron whose weights are NaN is only silent, so the loss does not show them.
+    if not all(parameter.isfinite().all() for parameter in module.parameters()):
+        raise SpikeplaceError("training diverged, and left weights that are not numbers; try another --seed")
     module.eval()
 
 
