@@ -102,14 +102,13 @@ def from_python(path: Path, files: dict[str, Path], short: Path) -> list[Row]:
         deque(site.localize(file, threads=threads), 0)
 
     works = {name: partial(run, file) for name, file in files.items()}
-    works |= {"one": partial(run, files["`.npy`"], 1), "two": partial(run, files["`.npy`"], 2)}
-    works |= {"short": partial(run, short), "short on one": partial(run, short, 1)}
-    wall_s = in_turn(works, clock=time.perf_counter)
+    works |= {"one": partial(run, files["`.npy`"], 1), "short": partial(run, short)}
+    wall_s = in_turn(works | {"short on one": partial(run, short, 1)}, clock=time.perf_counter)
     gain = Spread.of(wall_s["short on one"] / wall_s["short"])
     return [
         *over_npy("`Site.localize`", wall_s),
-        ("Two threads, times one", Spread.of(wall_s["one"] / wall_s["two"]), "at least", 1.7),
-        (f"The default threads on {SHORT_S} s, times one", gain, "at least", 1),
+        ("The default threads, times one", Spread.of(wall_s["one"] / wall_s["`.npy`"]), "at least", 1.7),
+        (f"The same on {SHORT_S} s", gain, "at least", 1),
     ]
 
 

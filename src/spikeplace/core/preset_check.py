@@ -77,6 +77,10 @@ def _training_rules(network: Network, binning: Binning, schedule: Schedule) -> R
         "label_blur and max_gradient must not be negative": (
             min(schedule.label_blur, schedule.max_gradient) >= 0
         ),
+        "decoder must have whole channels, kernels and strides above 0": all(
+            len(layer) == 3 and _whole(1, 2**16, *layer) for layer in network.decoder
+        ),
+        "rate must not be negative": schedule.rate >= 0,
         "epochs must be at least 1, and its batch at least 2": schedule.epochs >= 1 and schedule.batch >= 2,
     }
 

@@ -35,7 +35,7 @@ from spikeplace.runtime.places.filter import PlaceFilter
 from spikeplace.runtime.places.heading import with_lens
 from spikeplace.runtime.places.matcher import Matcher, make_matcher
 from spikeplace.runtime.places.route import usual_step
-from spikeplace.runtime.threads import Mapper, default_threads, in_threads
+from spikeplace.runtime.threads import Mapper, default_threads, in_threads, reading_ahead
 
 log = logging.getLogger(__name__)
 
@@ -105,6 +105,7 @@ class Localizer:
             )
         self.sequence = PAPER_SEQUENCE if sequence is None and self.matcher == "sequence" else sequence
         self._observer = observer
+        self._encodes_all = bool(observer) or not self._viewer  # a tracked robot needs no recognition
         hot = site.hot if self.sensor == site.sensor and not optics else None
         self._binner = Binner(
             site.preset.binning, self.sensor, hot, self._viewer.panorama.pool if self._viewer else 0
@@ -160,7 +161,7 @@ class Localizer:
     def run(self, recording: Recording, threads: int | None = None) -> Iterator[Fix]:
         """The fixes that pushing a whole recording as a new stream would give.
 
-        With more than one thread, the recording is read and encoded ahead.
+        With more than one thread, the recording is read ahead, and encoded ahead if every sample must be.
         """
         if recording.sensor != self.sensor:
             raise SpikeplaceError(
@@ -173,7 +174,8 @@ class Localizer:
         self._begin()
         if own._begun:
             own._forget()
-        each = map if threads == 1 else partial(in_threads, threads=threads)
+        ahead = partial(in_threads, threads=threads) if self._encodes_all else reading_ahead
+        each = map if threads == 1 else ahead
         return own._all_fixes(windows(recording, self.site.preset.binning.sample_us), each)
 
     def _all_fixes(self, windows: Iterable[Window], each: Mapper) -> Iterator[Fix]:
@@ -211,8 +213,7 @@ class Localizer:
         def look(window: Window) -> tuple[Sample, Canvas | None, Observation | None]:
             sample = self._binner(window)
             image = self._viewer.image(sample) if self._viewer else None
-            # While landmarks hold the pose, nothing needs to be recognised.
-            return sample, image, self._describe(sample) if self._observer or not self._viewer else None
+            return sample, image, self._describe(sample) if self._encodes_all else None
 
         for sample, image, seen in each(look, windows):
             self._begun = True

@@ -1,8 +1,9 @@
 """Reading a recording ahead in one thread and working on its windows in others, with the results in order."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from typing import Any, TypeVar
 
 import numba
@@ -15,7 +16,7 @@ MAX_DEFAULT_THREADS = 4
 
 T = TypeVar("T")
 Mapper = Callable[[Callable[[Window], Any], Iterable[Window]], Iterator[Any]]
-"""`map`, or `in_threads`."""
+"""`map`, `in_threads` or `reading_ahead`."""
 
 
 def default_threads() -> int:
@@ -23,7 +24,9 @@ def default_threads() -> int:
     return min(vars(numba.config)["NUMBA_NUM_THREADS"], MAX_DEFAULT_THREADS)
 
 
-def in_threads(work: Callable[[Window], T], windows: Iterable[Window], threads: int) -> Iterator[T]:
+def in_threads(
+    work: Callable[[Window], T], windows: Iterable[Window], threads: int
+) -> Generator[T, None, None]:
     """As `map`, but a few batches ahead. An error in reading comes after the results before it."""
     batches, reader, workers = _batches(windows), ThreadPoolExecutor(1), ThreadPoolExecutor(threads)
 
@@ -39,6 +42,12 @@ def in_threads(work: Callable[[Window], T], windows: Iterable[Window], threads: 
     finally:  # without waiting, as the garbage collector may end an abandoned run from one of these threads
         reader.shutdown(wait=False, cancel_futures=True)
         workers.shutdown(wait=False, cancel_futures=True)
+
+
+def reading_ahead(work: Callable[[Window], T], windows: Iterable[Window]) -> Iterator[T]:
+    """As `map`, with only the reading in another thread. Light work would wait for Python's lock there."""
+    with closing(in_threads(lambda window: window, windows, 1)) as ahead:
+        yield from map(work, ahead)
 
 
 def _batches(windows: Iterable[Window]) -> Iterator[list[Window]]:
