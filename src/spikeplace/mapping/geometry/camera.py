@@ -29,6 +29,7 @@ SPARSEST = 3  # only the tracks hold odometry's cameras in line, so at least one
 HELD = 1e-6  # the doubt of a value that is given
 GUESSED = 3.0  # times the first noise assumed for poses, for those that are only a guess
 HOLD = 0.1  # of the first noise assumed for poses: how near cameras stay to where a pose graph put them
+INVERTED_MISFIT = 0.9  # of the upright one: a camera is taken to be upside down only if it fits better
 MAX_FOCAL_DOUBT = 0.007  # relative; the true error is a few times the bundle's own estimate
 
 
@@ -129,15 +130,20 @@ def _first_guess(
     """Try focal lengths and ways of facing, as the adjustment only improves what is roughly right."""
     few = tracks.every(len(tracks.first) // PROBED_TRACKS + 1)
 
-    def best(
-        focals: np.ndarray | list[float], yaws: np.ndarray, pitches: np.ndarray, rolls: tuple[float, ...]
-    ) -> np.ndarray:
-        options = np.tile(guess, (len(focals) * len(yaws) * len(pitches) * len(rolls), 1))
-        options[:, [0, *range(ATTITUDE.start, ATTITUDE.stop)]] = list(product(focals, yaws, pitches, rolls))
-        return min(options, key=lambda o: triangulate(few, camera_over(body, o), o, 2.0)[:, 4].mean())
+    def misfit(shared: np.ndarray) -> float:
+        return triangulate(few, camera_over(body, shared), shared, 2.0)[:, 4].mean()
 
-    first = best(focals, np.arange(-1, 3) * np.pi / 2, np.zeros(1), (0, np.pi))
+    def best(
+        focals: np.ndarray | list[float], yaws: np.ndarray, pitches: np.ndarray, roll: float
+    ) -> np.ndarray:
+        options = np.tile(guess, (len(focals) * len(yaws) * len(pitches), 1))
+        options[:, [0, *range(ATTITUDE.start, ATTITUDE.stop)]] = list(product(focals, yaws, pitches, [roll]))
+        return min(options, key=misfit)
+
+    upright, inverted = (best(focals, np.arange(-1, 3) * np.pi / 2, np.zeros(1), roll) for roll in (0, np.pi))
+    # Only turns tell the two apart. On a straight trip they fit alike, and most cameras are upright.
+    first = inverted if misfit(inverted) < INVERTED_MISFIT * misfit(upright) else upright
     yaw, _, roll = first[ATTITUDE]
     return best(
-        [first[0]], yaw + np.radians(np.arange(-45, 46, 15)), np.radians(np.arange(-45, 46, 15)), (roll,)
+        [first[0]], yaw + np.radians(np.arange(-45, 46, 15)), np.radians(np.arange(-45, 46, 15)), roll
     )
