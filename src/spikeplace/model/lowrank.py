@@ -141,5 +141,5 @@ def _layer_backward(
         return to_weights(frames[index], out.numpy(), weight.shape[2]), bias
 
     parts = zip(*_on_threads(of_sample, len(frames)), strict=True)
-    weights, bias = (torch.from_numpy(reduce(np.add, each)[..., :channels]) for each in parts)
+    weights, bias = (torch.from_numpy(reduce(np.add, each)[..., :channels].copy()) for each in parts)
     return torch.empty_like(weight).copy_(weights.permute(3, 0, 1, 2)), bias
