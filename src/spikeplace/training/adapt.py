@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 # One site teaches far less than the pretraining did, so more updates do not move the matched layers farther.
 ADAPTING_RATE, ADAPTING_UPDATES = 2e-4, 200
-FRESH_RATE, FRESH_UPDATES = 1e-2, 4  # for other layers than the pretrained; a multiple of the least updates
+FRESH_RATE, FRESH_UPDATES = 1e-2, 2  # for other layers than the pretrained; a multiple of the least updates
 SIDEWAYS = 0.1  # of the image's width
 
 
