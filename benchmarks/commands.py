@@ -34,10 +34,8 @@ def jobs(folder: Path, laps: float) -> dict[str, Job]:
     site, events, pretrained = spikeplace.Site.load(path), trip.events, spikeplace.Site.pretrained
     new, film, out = folder / "new.map", folder / "run.mp4", folder / "out"
     posed, wheeled = ("--poses", trip.poses), ("--odometry", trip.odometry, "--lens", trip.lens)
-    wheels = {
-        "odometry": trip.odometry,
-        "lens": trip.lens,
-    }  # the short trip turns too little to find the lens
+    # The short trip turns too little for its lens to be found.
+    wheels = {"odometry": trip.odometry, "lens": trip.lens}
     mapping, localizing = ("map", "pretrained", events, "-o", new), ("localize", path, events)
     return {
         "simulate": (
@@ -145,8 +143,18 @@ def training_over_released(trip: sim.TripFiles) -> tuple[str, float, str, float]
     return what, ours_s / released_s, "at most", 0.5
 
 
+def training_on_ten(trip: sim.TripFiles) -> list[tuple[str, float, str, float]]:
+    with tempfile.TemporaryDirectory() as scratch:
+        options = "--poses", trip.poses, "-o", Path(scratch, "site.map")
+        one, ten = (command("train", *[trip.events] * trips, *options) for trips in (1, 10))
+    return [
+        (f"`train` on ten trips ({ten.seconds:.0f} s), times one", ten.seconds / one.seconds, "at most", 11),
+        (f"Its peak MB ({one.peak_mb:.0f} for one trip)", ten.peak_mb, "at most", 1500),
+    ]
+
+
 def main() -> None:
     inputs.release()  # which also compiles our source to bytecode, as an install does
     table()
     trip = inputs.trip("first")
-    targets([*mapping_over_localizing(trip), training_over_released(trip)])
+    targets([*mapping_over_localizing(trip), training_over_released(trip), *training_on_ten(trip)])
