@@ -26,6 +26,7 @@ class Packed(NamedTuple):
     """The weights as the kernels take them. The last four carry a gradient from a layer to its input."""
 
     spiking: Arrays
+    channels: tuple[int, ...]  # of the spiking layers
     twins: Arrays
     biases: Arrays
     blurs: Arrays
@@ -43,7 +44,8 @@ def pack(spiking: Arrays, descriptor: Arrays, biases: Arrays, grid: tuple[int, i
 
     blurs = layers.blurs(*grid)
     return Packed(
-        spiking,
+        layers.pack_spiking(spiking),
+        tuple(map(len, spiking)),
         tuple(map(pack_twins, descriptor)),
         biases,
         blurs,
@@ -56,7 +58,7 @@ def pack(spiking: Arrays, descriptor: Arrays, biases: Arrays, grid: tuple[int, i
 
 def encode(counts: np.ndarray, packed: Packed) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Of one view [size, size]: its flat descriptors, what the readout sees, and each layer's spike total."""
-    grid, totals, spikes, *_ = _forward(counts, *packed[:4])
+    grid, totals, spikes, *_ = _forward(counts, *packed[:5])
     return grid, layers.pooled(spikes[-1]), totals
 
 
@@ -70,19 +72,26 @@ def add_gradients(
     of_grid = bordered(of_grids[0])
     for view, gradient in zip(views, of_grids, strict=True):
         of_grid[:] = gradient
-        _, _, spikes, charges, gain, hidden, long = _forward(view, *packed[:4])
+        _, _, spikes, charges, gain, hidden, long = _forward(view, *packed[:5])
         _backward(tuple(spikes), tuple(charges), gain, tuple(hidden), long, packed, of_grid, of_totals, sums)
 
 
 @njit(cache=True, nogil=True)
-def _forward(counts: np.ndarray, spiking: Arrays, twins: Arrays, biases: Arrays, blurs: Arrays) -> Any:
+def _forward(
+    counts: np.ndarray,
+    spiking: Arrays,
+    channels: tuple[int, ...],
+    twins: Arrays,
+    biases: Arrays,
+    blurs: Arrays,
+) -> Any:
     x = layers.blank_input(len(counts), spiking)
     for row in range(len(counts)):
         for column in range(len(counts) // 2):
             x[0, row, column], x[1, row, column] = counts[row, 2 * column], counts[row, 2 * column + 1]
     spikes, charges, totals = [x], [], np.empty(len(spiking), np.float32)
     for depth in range(len(spiking)):
-        charges.append(layers.charged(x, spiking[depth]))
+        charges.append(layers.charged(x, spiking, depth, channels[depth]))
         x = layers.fired(charges[-1], like(charges[-1]))
         spikes.append(x)
         totals[depth] = sum_of(x)

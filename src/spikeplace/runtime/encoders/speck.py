@@ -24,7 +24,8 @@ class SpeckEncoder:
             names = [f"encoder.{name.format(depth)}" for depth in range(len(channels))]
             return tuple(np.array(weights[name], np.float32, order="C") for name in names)
 
-        self._spiking = of_layers("convolutions.{}.weight", network.channels)
+        self._spiking = layers.pack_spiking(of_layers("convolutions.{}.weight", network.channels))
+        self._channels = network.channels
         twins = tuple(map(pack_twins, of_layers("descriptor.{}.weight", network.descriptor)))
         biases = of_layers("descriptor.{}.bias", network.descriptor)
         rows, columns, channels = network.grid(self._size)
@@ -33,17 +34,16 @@ class SpeckEncoder:
         self._latents = Latents(weights) if "mean.weight" in weights else None
 
     def __call__(self, sample: Sample) -> Encoding:
+        chip = sample.entries, self._size, self._spiking, self._channels
         if self._latents is None:
-            return Encoding(
-                NOTHING, self._grid(_encode(sample.entries, self._size, self._spiking, *self._host))
-            )
-        spikes = _last_spikes(sample.entries, self._size, self._spiking)
+            return Encoding(NOTHING, self._grid(_encode(*chip, *self._host)))
+        spikes = _last_spikes(*chip)
         return Encoding(self._latents(layers.pooled(spikes)), self._grid(_describe(spikes, *self._host)))
 
     def spikes(self, sample: Sample) -> list[np.ndarray]:
         """Each layer's spike counts [channels, height, width]."""
         depths = range(1, len(self._spiking) + 1)
-        return [_last_spikes(sample.entries, self._size, self._spiking[:depth]) for depth in depths]
+        return [_last_spikes(sample.entries, self._size, self._spiking, self._channels[:n]) for n in depths]
 
     def describe(self, spikes: np.ndarray) -> np.ndarray:
         """The descriptors [rows, columns, channels] of the last layer's spike counts."""
@@ -55,19 +55,25 @@ class SpeckEncoder:
 
 @njit(cache=True, nogil=True)
 def _encode(
-    entries: np.ndarray, size: int, weights: Arrays, twins: Arrays, biases: Arrays, blurs: Arrays
+    entries: np.ndarray,
+    size: int,
+    weights: Arrays,
+    channels: tuple[int, ...],
+    twins: Arrays,
+    biases: Arrays,
+    blurs: Arrays,
 ) -> np.ndarray:
     """All that localizing needs, in one call."""
-    return _describe(_last_spikes(entries, size, weights), twins, biases, blurs)
+    return _describe(_last_spikes(entries, size, weights, channels), twins, biases, blurs)
 
 
 @njit(cache=True, nogil=True, inline="always")
-def _last_spikes(entries: np.ndarray, size: int, weights: Arrays) -> np.ndarray:
+def _last_spikes(entries: np.ndarray, size: int, weights: Arrays, channels: tuple[int, ...]) -> np.ndarray:
     x = layers.blank_input(size, weights)
     for entry in entries:
         x[np.uint8(entry.x & 1), entry.y, np.uint8(entry.x >> 1)] += entry.value
-    for weight in weights:
-        charge = layers.charged(x, weight)
+    for depth in range(len(channels)):
+        charge = layers.charged(x, weights, depth, channels[depth])
         x = layers.fired(charge, charge)
     return x
 

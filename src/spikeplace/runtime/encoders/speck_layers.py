@@ -16,6 +16,7 @@ from spikeplace.runtime.kernels.convolution import (
     convolve,
     convolve_twins,
     get,
+    pack_twins,
     product,
     put,
     sum_of,
@@ -68,10 +69,18 @@ def blank_input(size: int, weights: Arrays) -> np.ndarray:
     return blank(2, size, size // 2, weights[0].shape[3] // 2)
 
 
+def pack_spiking(weights: Arrays) -> Arrays:
+    """The layers after the first have a stride of 1, so their twins can share the work."""
+    return weights[0], *map(pack_twins, weights[1:])
+
+
 @register_jitable
-def charged(images: np.ndarray, weight: np.ndarray) -> np.ndarray:
+def charged(images: np.ndarray, packed: Arrays, depth: int, channels: int) -> np.ndarray:
     """What a spiking layer's neurons gather over a sample."""
-    return convolve(images, weight, unfilled(len(weight), images.shape[2], images.shape[2]))
+    out = unfilled(channels, images.shape[2], images.shape[2])
+    if depth == 0:
+        return convolve(images, packed[0], out)
+    return convolve_twins(images, packed[depth], np.zeros(channels, np.float32), -np.inf, out)
 
 
 @register_jitable

@@ -117,13 +117,13 @@ def convolve(images: np.ndarray, weight: np.ndarray, out: np.ndarray) -> np.ndar
 
 
 def pack_twins(weight: np.ndarray) -> np.ndarray:
-    """Weights [outputs, inputs, height, 3] for `convolve_twins`: [pairs, pairs, height, 3, even or odd]."""
+    """Weights [outputs, inputs, height, 3] for `convolve_twins`: [pairs, pairs, height, 3 x (even, odd)]."""
     outputs, inputs = weight.shape[:2]
     weight = ((weight + weight[::-1, ::-1, :, ::-1]) / 2)[: (outputs + 1) // 2]
     mirrored = weight[:, ::-1, :, ::-1]
     parts = np.stack([weight + mirrored, weight - mirrored], axis=-1)[:, : (inputs + 1) // 2] / 2
     parts[:, inputs // 2 :] /= 2  # a middle channel is its own twin, and would count twice
-    return np.ascontiguousarray(parts, np.float32)
+    return np.ascontiguousarray(parts.reshape(*parts.shape[:3], -1), np.float32)
 
 
 @register_jitable
