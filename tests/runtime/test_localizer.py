@@ -193,7 +193,7 @@ def test_bad_matchers_are_refused(site, options):
 
 
 def test_an_abandoned_run_leaves_nothing_behind(site, clip):
-    recording, localizer = spikeplace.read(clip), spikeplace.Localizer(site, sequence=5)
+    recording, localizer = spikeplace.read(clip), spikeplace.Localizer(site, sequence=np.int64(5))
     whole = list(localizer.run(recording))
     abandoned = localizer.run(recording)
     next(abandoned)

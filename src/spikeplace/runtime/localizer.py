@@ -3,6 +3,7 @@
 import copy
 import logging
 import math
+import operator
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -103,7 +104,8 @@ class Localizer:
                 site.sensor,
                 self.sensor,
             )
-        self.sequence = PAPER_SEQUENCE if sequence is None and self.matcher == "sequence" else sequence
+        length = PAPER_SEQUENCE if sequence is None else operator.index(sequence)
+        self.sequence = length if self.matcher == "sequence" else None
         self._observer = observer
         self._encodes_all = bool(observer) or not self._viewer  # a tracked robot needs no recognition
         hot = site.hot if self.sensor == site.sensor and not optics else None
