@@ -102,7 +102,7 @@ class EdgeCoder(NamedTuple):
         rows = np.concatenate(
             [rows, MIRROR_WEIGHT * rows.reshape(images.shape)[..., ::-1].reshape(rows.shape)]
         )
-        axes = np.linalg.eigh(rows.T @ rows)[1][:, -AXES:].T
+        axes = principal_axes(rows, AXES)
         return cls(mix, centre, *quantise(axes), np.full(place_latents, LATENT_SHARE**0.5, np.float32))
 
     def code(self, encoding: Encoding) -> Code:
