@@ -39,6 +39,16 @@ def test_the_papers_sample_is_the_central_square_mean_pooled():
     assert (sample.t, sample.events) == (0.55, 4)
 
 
+@pytest.mark.parametrize(("size", "steps"), [(8, 250), (256, 4)])
+@pytest.mark.parametrize("in_order", [True, False])
+def test_a_sample_is_the_histogram_of_its_events(size, steps, in_order):
+    sensor, binning = Sensor(size, size), Binning(size, steps)
+    events, expected = noise(200_000, sensor), np.zeros((steps, size, size, 2))
+    np.add.at(expected, (events["t"] * steps // 100_000, events["y"], events["x"], 1 - events["p"]), 1)
+    sample = Binner(binning, sensor)(window(np.sort(events, order="t") if in_order else events))
+    np.testing.assert_array_equal(dense([sample.entries], binning)[0], expected)
+
+
 @pytest.mark.parametrize("sensor", [DAVIS, Sensor(80, 80), Sensor(640, 480)])
 def test_an_even_sensor_gives_an_even_sample(sensor):
     y, x = np.indices(sensor[::-1]).reshape(2, -1)

@@ -96,24 +96,30 @@ def _bin_events(
     period_us: int,
     steps: int,
 ) -> tuple[np.ndarray, int]:
-    size = len(per_pixel)
-    dense = np.zeros((steps, size, size, 2), np.uint32)
-    entries = np.empty(min(len(events), dense.size) + 1, ENTRY)
-    per_us = steps / period_us
-    count = kept = np.uint64(0)
+    """Events are counted a step at a time, since a table of all steps would not fit the cache."""
+    keys, kept, per_us = np.empty(len(events), np.uint32), 0, steps / period_us
+    latest, in_order = 0, True
     for event in events:
         if (counts[event.y, event.x] > 0) & (rows[event.y] >= 0) & (columns[event.x] >= 0):
-            y, x, channel = np.uint8(rows[event.y]), np.uint8(columns[event.x]), np.uint8(event.p == 0)
-            step = np.uint8((event.t - start_us + 1e-3) * per_us)
-            entry = entries[count]
-            entry.step, entry.y, entry.x, entry.channel = step, y, x, channel
-            before = dense[step, y, x, channel]
-            dense[step, y, x, channel] = before + 1
-            count += np.uint64(before == 0)  # cheaper than a branch
-            kept += np.uint64(1)
-    for entry in entries[:count]:
-        entry.value = dense[entry.step, entry.y, entry.x, entry.channel] * per_pixel[entry.y, entry.x]
-    return entries[:count], int(kept)
+            step = int((event.t - start_us + 1e-3) * per_us)
+            keys[np.uint64(kept)] = step << 17 | rows[event.y] << 9 | columns[event.x] << 1 | (event.p == 0)
+            kept, latest, in_order = kept + 1, step, in_order & (step >= latest)
+    keys = keys[:kept] if in_order else np.sort(keys[:kept])
+
+    entries = np.zeros(min(kept, 2 * steps * per_pixel.size) + 1, ENTRY)
+    slots = np.zeros(len(per_pixel) << 9, np.uint32)  # each input's latest entry. Entry 0 stands for none.
+    count, first, step = 1, 1, 0
+    for key in keys:
+        if key >> 17 != step:
+            first, step = count, key >> 17
+        slot = slots[np.uint32(key & 0x1FFFF)]
+        slot, count = np.uint32(count if slot < first else slot), count + (slot < first)
+        slots[np.uint32(key & 0x1FFFF)], entry = slot, entries[slot]
+        entry.step, entry.y, entry.x, entry.channel = step, key >> 9 & 255, key >> 1 & 255, key & 1
+        entry.value += 1
+    for entry in entries[1:count]:
+        entry.value *= per_pixel[entry.y, entry.x]
+    return entries[1:count], kept
 
 
 @njit(cache=True, nogil=True)
