@@ -55,7 +55,7 @@ class PaperLayer(NamedTuple):
     thresholds: np.ndarray  # [blocks, LANES]: minus the bias
     size: int  # of its input
     steps: int  # how many of its output steps can still reach the readout
-    hold: float  # 1 where the entries are flips, 0 where they are the input itself
+    takes_flips: bool  # the first layer takes the input itself
 
 
 class Trace(NamedTuple):
@@ -82,7 +82,7 @@ def pack_layers(convolutions: list[tuple[np.ndarray, np.ndarray]], size: int, st
         np.multiply(np.moveaxis(blocks[..., ::-1], 1, -1), _GAIN, out=weights[:, :, :, 1:-1])
         thresholds = np.pad(-bias, (0, spare), constant_values=1).astype(np.float32).reshape(-1, LANES)
         reaching = max(steps - (len(convolutions) - depth), 1)  # each later filter delays by one step
-        layers.append(PaperLayer(weights, thresholds, size >> depth, reaching, float(depth > 0)))
+        layers.append(PaperLayer(weights, thresholds, size >> depth, reaching, depth > 0))
     return layers
 
 
@@ -130,12 +130,16 @@ def _gather(
 
 
 @njit(cache=True, nogil=True, inline="always")
-def _step(state: tuple, hold: object, drive: np.ndarray, at: int) -> tuple:
-    """One pixel's neurons, a step later. Their drive is used up. The membrane is W * P, less the bias."""
+def _step(state: tuple, takes_flips: bool, drive: np.ndarray, at: int, keep: bool) -> tuple:
+    """One pixel's neurons, a step later. The membrane is W * P, less the bias.
+
+    Their drive is cleared, or with `keep` replaced by this step's membrane.
+    """
     current, synapse, membrane = state
-    current = fma(hold, current, load(drive, at))
-    store(drive, at, splat(0))
-    return current, fma(splat(SYNAPSE_DECAY), synapse, current), fma(splat(MEMBRANE_DECAY), membrane, synapse)
+    current = add(current, load(drive, at)) if takes_flips else load(drive, at)
+    store(drive, at, membrane if keep else splat(0))
+    synapse = fma(splat(SYNAPSE_DECAY), synapse, current)
+    return current, synapse, fma(splat(MEMBRANE_DECAY), membrane, synapse)
 
 
 @njit(cache=True, nogil=True)
@@ -143,40 +147,72 @@ def run(layer: PaperLayer, entries: np.ndarray, trace: Trace | None = None) -> n
     """The layer's flips: entries of +1 where a pooled neuron starts to spike, and -1 where it stops."""
     taps, starts = _taps_by_pixel(entries, layer)
     drive, changes = zeros(layer.steps * _TILE), np.empty((layer.steps + 1, 2), np.int64)
-    flips, count, noted = np.empty(0, ENTRY), 0, 0
-    for block, weights in enumerate(layer.weights):
-        for y, x in np.ndindex(layer.size // 2, layer.size // 2):
-            _gather(weights, layer.size, taps, starts, 2 * y, 2 * x, drive)
-
-            threshold, hold = load(layer.thresholds, block * LANES), splat(layer.hold)
-            a = b = c = d = (splat(0), splat(0), splat(0))
-            before, changed = np.int64(0), np.uint64(0)
-            slope, span = splat(0), 0
-            for step in range(layer.steps):
-                at = step * _TILE
-                a, b = _step(a, hold, drive, at), _step(b, hold, drive, at + LANES)
-                c, d = _step(c, hold, drive, at + 2 * LANES), _step(d, hold, drive, at + 3 * LANES)
-                upper, lower = maximum(a[2], b[2]), maximum(c[2], d[2])
-                pooled = maximum(upper, lower)
-                spikes = np.int64(above(pooled, threshold))
-                changes[changed, 0], changes[changed, 1] = step, spikes
-                changed, before = changed + np.uint64(spikes != before), spikes
-                if trace is not None:
-                    distance = maximum(subtract(pooled, threshold), subtract(threshold, pooled))
-                    root = fma(splat(trace.sharpness), distance, splat(1))
-                    slope = add(slope, divide(splat(1), multiply(root, root)))
-                    if step == trace.middles[np.uint64(span)]:
-                        left = where_above(b[2], a[2], splat(1), splat(0))
-                        right = where_above(d[2], c[2], splat(3), splat(2))
-                        store(trace.winners, noted, where_above(lower, upper, right, left))
-                    if step == trace.lasts[np.uint64(span)]:
-                        store(trace.slopes, noted, slope)
-                        slope, span, noted = splat(0), span + 1, noted + LANES
-
-            if count + LANES * layer.steps > len(flips):
-                flips = np.concatenate((flips, np.empty(len(flips) + 1024 * layer.steps, ENTRY)))
-            count = _add_flips(changes, changed, y, x, block, flips, count)
+    flips, count, most = np.empty(0, ENTRY), 0, layer.size // 2 * LANES * layer.steps
+    for block, y in np.ndindex(len(layer.weights), layer.size // 2):
+        if count + most > len(flips):
+            flips, earlier = np.empty(2 * (count + most), ENTRY), flips
+            flips.view(np.int64)[:count] = earlier.view(np.int64)[:count]
+        count = _row_of_tiles(layer, taps, starts, block, y, drive, changes, flips, count, trace)
     return flips[:count]
+
+
+# It makes no array, so it is spared the time of counting references.
+@njit(cache=True, nogil=True, _nrt=False)  # type: ignore[call-overload]
+def _row_of_tiles(
+    layer: PaperLayer,
+    taps: np.ndarray,
+    starts: np.ndarray,
+    block: int,
+    y: int,
+    drive: np.ndarray,
+    changes: np.ndarray,
+    flips: np.ndarray,
+    count: int,
+    trace: Trace | None,
+) -> int:
+    """Add their flips after the first `count`, and give the new count."""
+    side, takes_flips, keep = layer.size // 2, layer.takes_flips, trace is not None
+    for x in range(side):
+        _gather(layer.weights[block], layer.size, taps, starts, 2 * y, 2 * x, drive)
+
+        threshold = load(layer.thresholds, block * LANES)
+        a = b = c = d = (splat(0), splat(0), splat(0))
+        before, changed = np.int64(0), np.uint64(0)
+        for step in range(layer.steps):
+            pooled = maximum(maximum(a[2], b[2]), maximum(c[2], d[2]))
+            spikes = np.int64(above(pooled, threshold))
+            changes[changed, 0], changes[changed, 1] = step, spikes
+            changed, before = changed + np.uint64(spikes != before), spikes
+            at = step * _TILE
+            a, b = _step(a, takes_flips, drive, at, keep), _step(b, takes_flips, drive, at + LANES, keep)
+            at += 2 * LANES
+            c, d = _step(c, takes_flips, drive, at, keep), _step(d, takes_flips, drive, at + LANES, keep)
+        count = _add_flips(changes, changed, y, x, block, flips, count)
+        if trace is not None:
+            _note(trace, (block * side + y) * side + x, drive, threshold)
+    return count
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _note(trace: Trace, tile: int, membranes: np.ndarray, threshold: object) -> None:
+    """Fill a tile's part of the trace from its membranes [steps, 2, 2, LANES], and clear those."""
+    for span in range(len(trace.lasts)):
+        slope, noted = splat(0), (tile * len(trace.lasts) + span) * LANES
+        for step in range(trace.lasts[span - 1] + 1 if span else 0, trace.lasts[span] + 1):
+            at = step * _TILE
+            a, b = load(membranes, at), load(membranes, at + LANES)
+            c, d = load(membranes, at + 2 * LANES), load(membranes, at + 3 * LANES)
+            for pixel in range(4):
+                store(membranes, at + pixel * LANES, splat(0))
+            upper, lower = maximum(a, b), maximum(c, d)
+            pooled = maximum(upper, lower)
+            distance = maximum(subtract(pooled, threshold), subtract(threshold, pooled))
+            root = fma(splat(trace.sharpness), distance, splat(1))
+            slope = add(slope, divide(splat(1), multiply(root, root)))
+            if step == trace.middles[span]:
+                left, right = where_above(b, a, splat(1), splat(0)), where_above(d, c, splat(3), splat(2))
+                store(trace.winners, noted, where_above(lower, upper, right, left))
+        store(trace.slopes, noted, slope)
 
 
 @njit(cache=True, nogil=True, inline="always")
