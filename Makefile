@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 LOWEST := $(BIN)/uv pip install --quiet --python .venv-lowest
 
@@ -24,14 +24,14 @@ test-lowest: .venv/installed
 	OMP_NUM_THREADS=1 .venv-lowest/bin/pytest $(or $(TESTS),--numprocesses 2 --dist loadfile)
 
 test-robot: .venv/installed
-	$(PYTHON) -m venv .venv-robot
+	$(PYTHON) -m venv --clear .venv-robot
 	.venv-robot/bin/pip install --quiet -c constraints.txt -r requirements-robot.txt
 	.venv-robot/bin/pip install --quiet --no-deps .
 	SPIKEPLACE_ROBOT_VENV=.venv-robot $(BIN)/pytest tests/robot/test_robot.py
 
 # ROS announces itself to the whole network, so it runs where there is only loopback.
 test-ros: .venv/installed
-	$(PYTHON) -m venv .venv-ros
+	$(PYTHON) -m venv --clear .venv-ros
 	.venv-ros/bin/pip install --quiet -c constraints.txt -r requirements-robot.txt 'ros-rclpy[fastrtps]' \
 		ros-diagnostic-msgs ros-geometry-msgs ros-nav-msgs
 	.venv-ros/bin/pip install --quiet --no-deps .
@@ -49,8 +49,8 @@ bench-accuracy: .venv/installed-bench
 	touch $@
 
 # SpikingJelly goes in without its dependencies: it asks for torchvision, which it does not need here.
-.venv/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+.venv/installed: pyproject.toml constraints.txt .python-version
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[all,dev]'
 	$(BIN)/pip install --quiet -c constraints.txt --no-deps spikingjelly
 	touch $@

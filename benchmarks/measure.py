@@ -29,7 +29,7 @@ class Spread(NamedTuple):
     most: float
 
     @classmethod
-    def of(cls, rounds: np.ndarray) -> "Spread":
+    def of(cls, rounds: np.ndarray) -> Spread:
         return cls(*map(float, np.quantile(rounds, (0.5, 0, 1))))
 
     def __float__(self) -> float:

@@ -178,4 +178,4 @@ def test_a_robot_that_is_carried_to_another_building_is_lost_though_its_wheels_s
 
 def test_the_quick_arctangent_is_close():
     y, x = np.random.default_rng(0).normal(size=(2, 500))
-    np.testing.assert_allclose(list(map(arctan2, y, x)), np.arctan2(y, x), atol=2e-5)
+    np.testing.assert_allclose(list(map(arctan2, y, x, strict=True)), np.arctan2(y, x), atol=2e-5)

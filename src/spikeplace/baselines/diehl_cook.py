@@ -47,7 +47,7 @@ class Circuit(NamedTuple):
     raised_mv: np.ndarray  # float32 [neurons], added to the threshold
 
     @classmethod
-    def random(cls, inputs: int, rng: np.random.Generator) -> "Circuit":
+    def random(cls, inputs: int, rng: np.random.Generator) -> Circuit:
         weights = rng.random((inputs, NEURONS), f32) + f32(0.01)
         _rescale(weights)
         delay_steps = rng.integers(

@@ -95,7 +95,7 @@ def info(
         raise refusal
 
 
-def _of_geometry(geometry: "Geometry") -> Figures:
+def _of_geometry(geometry: Geometry) -> Figures:
     mount = geometry.mount
     return {
         "landmarks": len(geometry.keyframes.rays),
@@ -109,7 +109,7 @@ def _of_geometry(geometry: "Geometry") -> Figures:
     }
 
 
-def _of_map(site: "SiteData") -> Figures:
+def _of_map(site: SiteData) -> Figures:
     return {
         "preset": site.preset.name,
         "encoder_parameters": site.encoder_parameters,
@@ -127,7 +127,7 @@ def _of_map(site: "SiteData") -> Figures:
     }
 
 
-def _of_trip(site: "SiteData", index: int) -> Figures:
+def _of_trip(site: SiteData, index: int) -> Figures:
     from spikeplace.runtime.places.route import steps
 
     trip, own = site.trips[index], site.places.trip == index
@@ -141,7 +141,7 @@ def _of_trip(site: "SiteData", index: int) -> Figures:
     }
 
 
-def _of_poses(poses: "Poses") -> Figures:
+def _of_poses(poses: Poses) -> Figures:
     middles = (poses.t[1:] + poses.t[:-1]) / 2
     timing = {
         "start_s": float(poses.t[0]),
@@ -161,11 +161,11 @@ def _of_poses(poses: "Poses") -> Figures:
     }
 
 
-def _of_floor(poses: "Poses") -> Figures:
+def _of_floor(poses: Poses) -> Figures:
     return {"up": poses.up, "up_source": poses.up_source, "on_floor": poses.on_floor}
 
 
-def _of_faults(poses: "Poses") -> Figures:
+def _of_faults(poses: Poses) -> Figures:
     from spikeplace.io.poses.faults import frame_changes, jumps
 
     found = jumps(poses)

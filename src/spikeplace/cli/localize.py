@@ -117,7 +117,7 @@ def _starting_up() -> Iterator[None]:
         gc.set_threshold(*usual)
 
 
-def load_to_localize(site: Path) -> "spikeplace.Site":
+def load_to_localize(site: Path) -> spikeplace.Site:
     from spikeplace.io.mapfile import load_map
 
     return spikeplace.Site.load(load_map(site, to_localize=True))
@@ -129,8 +129,8 @@ def check_biases(biases: Path | None, source: str) -> None:
 
 
 def open_source(
-    source: str, site: "SiteData", reading: dict[str, Any], biases: Path | None
-) -> "AbstractContextManager[Recording]":
+    source: str, site: SiteData, reading: dict[str, Any], biases: Path | None
+) -> AbstractContextManager[Recording]:
     from spikeplace.mapping.inputs import open_recording
     from spikeplace.robot.cameras import open_camera
 

@@ -114,6 +114,6 @@ def map_trips(
         )
 
 
-def _save(site: "Site", output: Path) -> None:
+def _save(site: Site, output: Path) -> None:
     site.save(output)
     log.info("wrote %s: %d places", output, len(site.places.t))

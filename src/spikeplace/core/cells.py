@@ -31,7 +31,7 @@ class Cells:
             raise SpikeplaceError(f"the bounds {self.bounds} are not x0,y0,x1,y1 with x0 < x1 and y0 <= y1")
 
     @classmethod
-    def over(cls, xy: np.ndarray, shape: tuple[int, int] = (4, 4)) -> "Cells":
+    def over(cls, xy: np.ndarray, shape: tuple[int, int] = (4, 4)) -> Cells:
         """A grid over the positions, or as many equal stretches where they lie along a line."""
         _, _, (along, _) = np.linalg.svd(xy - xy.mean(axis=0), full_matrices=False)
         angle = float((np.arctan2(along[1], along[0]) + np.pi / 2) % np.pi - np.pi / 2)

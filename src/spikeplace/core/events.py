@@ -50,7 +50,7 @@ class Sensor(NamedTuple):
         return f"{self.width}x{self.height}"
 
     @classmethod
-    def parse(cls, size: "str | tuple[int, int]") -> "Sensor":
+    def parse(cls, size: str | tuple[int, int]) -> Sensor:
         """From text such as "346x260", or from (width, height)."""
         text = "x".join(map(str, size)) if isinstance(size, tuple | list | np.ndarray) else str(size)
         match = re.fullmatch(r"\s*(\d{1,9})\s*[xX]\s*(\d{1,9})\s*", text)
@@ -93,7 +93,7 @@ class Recording:
     packets: Callable[[], Iterator[Packet]]
     frame_us: int | None = None  # set where the packets are frames
     sensor_source: str = "header"
-    events: Callable[[], "Recording"] | None = None  # for pictures, the events on the same clock
+    events: Callable[[], Recording] | None = None  # for pictures, the events on the same clock
     labels: Callable[[], tuple[np.ndarray, np.ndarray]] | None = None  # seconds, and published Aachen cells
     lens: Any = None  # the camera's calibration, as `io.lens.read_optics` takes it
 
@@ -132,7 +132,7 @@ def _from_columns(columns: Columns, sensor: Sensor) -> np.ndarray:
         return events
     if columns.tick_us and not (abs(t) < MAX_TIME_US / columns.tick_us).all():
         raise SpikeplaceError("an event's time is missing, or out of all range: leave such rows out")
-    x, y, p = map(_whole, "xyp", (x, y, p))
+    x, y, p = map(_whole, "xyp", (x, y, p), strict=True)
     for name, column, side, size in (("x", x, "width", sensor.width), ("y", y, "height", sensor.height)):
         if column.min() < 0 or column.max() >= size:
             raise OutsideError(

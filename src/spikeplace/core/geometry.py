@@ -38,14 +38,14 @@ class Keyframes(NamedTuple):
         ranged = rays[:, 3] > 5 * rays[:, 4]
         return cameras[ranged] + rays[ranged, :3] / rays[ranged, 3:4]
 
-    def take(self, keyframes: np.ndarray) -> "Keyframes":
+    def take(self, keyframes: np.ndarray) -> Keyframes:
         numbers = self.landmarks_of(keyframes)[0]
         starts = np.cumsum(np.r_[0, np.diff(self.starts)[keyframes]], dtype=np.int32)
         return Keyframes(
             self.place[keyframes], self.camera[keyframes], starts, self.rays[numbers], self.patches[numbers]
         )
 
-    def extended(self, more: "Keyframes") -> "Keyframes":
+    def extended(self, more: Keyframes) -> Keyframes:
         more = more._replace(starts=more.starts[1:] + self.starts[-1])
         return Keyframes(*map(np.concatenate, zip(self, more, strict=True)))
 

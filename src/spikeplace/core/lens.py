@@ -58,7 +58,7 @@ class Lens:
         sideways = -np.sin(angle) * _unit(radial)
         return np.stack([np.cos(angle), sideways.real, sideways.imag], axis=-1)
 
-    def scaled(self, sensor: Sensor) -> "Lens":
+    def scaled(self, sensor: Sensor) -> Lens:
         """The same view on a sensor with another number of pixels."""
         x, y = (new / old for new, old in zip(sensor, self.sensor, strict=True))
         cx, cy = (self.cx + 0.5) * x - 0.5, (self.cy + 0.5) * y - 0.5

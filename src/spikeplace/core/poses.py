@@ -46,7 +46,7 @@ class Poses:
     def period_s(self) -> float:
         return float(np.median(np.diff(self.t))) if len(self.t) > 1 else 0.0
 
-    def shifted(self, offset_s: float) -> "Poses":
+    def shifted(self, offset_s: float) -> Poses:
         return replace(self, t=self.t + offset_s, clocked=True, offset_s=self.offset_s + offset_s)
 
     def covers(self, t: np.ndarray) -> np.ndarray:

@@ -131,7 +131,7 @@ class Preset:
     matcher: MatcherName = "filter"
 
     @classmethod
-    def from_dict(cls, saved: dict[str, Any]) -> "Preset":
+    def from_dict(cls, saved: dict[str, Any]) -> Preset:
         network, schedule = saved["network"], saved["schedule"]
         if network:
             tuples = {
@@ -143,7 +143,7 @@ class Preset:
         schedule = Schedule(**schedule) if schedule else None
         return cls(saved["name"], Binning(**saved["binning"]), network, schedule, saved["matcher"])
 
-    def with_options(self, place_latents: int | None = None, epochs: int | None = None) -> "Preset":
+    def with_options(self, place_latents: int | None = None, epochs: int | None = None) -> Preset:
         preset = self
         if place_latents is not None:
             if self.network is None:

@@ -81,7 +81,7 @@ class Calibration(NamedTuple):
         return self._asdict() | {"priors": self.priors._asdict()}
 
     @classmethod
-    def from_dict(cls, saved: dict[str, Any]) -> "Calibration":
+    def from_dict(cls, saved: dict[str, Any]) -> Calibration:
         chances = Priors()._asdict() | saved["priors"]
         priors = Priors._make(float(chances[name]) for name in Priors._fields)
         numbers = (float(saved[name]) for name in cls._fields[:-2])
@@ -101,7 +101,7 @@ class Index(NamedTuple):
     def bytes_per_place(self) -> int:
         return self.codes.shape[1] + self.scales.itemsize + self.lengths.itemsize
 
-    def take(self, places: np.ndarray) -> "Index":
+    def take(self, places: np.ndarray) -> Index:
         return self._replace(
             codes=self.codes[places], scales=self.scales[places], lengths=self.lengths[places]
         )
@@ -146,12 +146,12 @@ class SiteData:
         keyframes = self.geometry.keyframes
         return keyframes.take(np.flatnonzero(self.in_room(room)[keyframes.place])).points()
 
-    def as_counts(self) -> "SiteData":
+    def as_counts(self) -> SiteData:
         """The same map, localizing with `counts`."""
         preset = replace(PRESETS["counts"], binning=self.preset.binning)
         return replace(self, preset=preset, weights={}, index=self.counts_index)
 
-    def as_edges(self) -> "SiteData | None":
+    def as_edges(self) -> SiteData | None:
         """The same map, localizing with `edges`, if it has those codes."""
         preset = replace(PRESETS["edges"], binning=self.preset.binning)
         return self.edges_index and replace(self, preset=preset, weights={}, index=self.edges_index)

@@ -1,11 +1,7 @@
 """Keeping a few evenly spaced items of a stream whose length is not known in advance."""
 
-from typing import Generic, TypeVar
 
-T = TypeVar("T")
-
-
-class Thinned(Generic[T]):
+class Thinned[T]:
     """Items by their number in the stream. Whenever there are over `limit`, every other one is dropped."""
 
     def __init__(self, limit: int) -> None:

@@ -38,7 +38,7 @@ class Fixes(NamedTuple):
     sequence: int | None  # None for the filter
 
     @classmethod
-    def of(cls, fixes: list[Fix], sequence: int | None) -> "Fixes":
+    def of(cls, fixes: list[Fix], sequence: int | None) -> Fixes:
         rows = [
             (
                 f.t,
@@ -56,13 +56,13 @@ class Fixes(NamedTuple):
         ]
         return cls._make([*(np.array([row[column] for row in rows]) for column in range(10)), sequence])
 
-    def unrefused(self) -> "Fixes":
+    def unrefused(self) -> Fixes:
         """The paper's way: the best match of every scene is an answer, whatever its status."""
         return self._replace(
             known=self.has_scene, covariance=self.covariance * np.nan, var_yaw=self.t * np.nan
         )
 
-    def take(self, rows: np.ndarray) -> "Fixes":
+    def take(self, rows: np.ndarray) -> Fixes:
         return self._replace(**{name: getattr(self, name)[rows] for name in self._fields[:-1]})
 
 
@@ -114,7 +114,7 @@ class Replay:
     cost_s: np.ndarray  # of binning, encoding and matching each sample
     variants: dict[str, Fixes]
 
-    def the_papers_way(self) -> "Replay":
+    def the_papers_way(self) -> Replay:
         """With every sequence's best match as an answer. The filter's refusals stand."""
         return self if self.fixes.sequence is None else replace(self, fixes=self.fixes.unrefused())
 

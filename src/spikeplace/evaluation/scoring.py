@@ -48,7 +48,7 @@ class Scores(NamedTuple):
     figures: Figures  # the content of metrics.json
     trial: Trial
     counts: Trial  # the training-free baseline on the same places
-    latents: "Latents | None"
+    latents: Latents | None
 
 
 def score(

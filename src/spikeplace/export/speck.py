@@ -41,7 +41,9 @@ def fit_speck(layers: list[ExportedLayer]) -> SpeckFit:
         if not any(map(need.fits, all_cores)):
             faults.append(f"layer {number} fits no core's memory")
     choices = permutations(all_cores, len(layers))
-    cores = () if faults else next((c for c in choices if all(map(MemoryNeed.fits, needs, c))), ())
+    cores = (
+        () if faults else next((c for c in choices if all(map(MemoryNeed.fits, needs, c, strict=True))), ())
+    )
     return SpeckFit(
         needs, cores, faults or ([] if cores else ["there are too few large cores for its layers"])
     )

@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from spikeplace.core.events import MAX_SENSOR_SIDE, Columns, Sensor
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 PACKET_EVENTS = 1 << 16
 MIN_PIECE_BYTES = 1 << 18
 MIN_EPOCH_NS = 10**17  # in microseconds, a date thousands of years ahead
@@ -63,7 +62,7 @@ def blaming(path: Path) -> Iterator[None]:
         if not str(error).startswith((f"{path}:", f"{path}{os.sep}")):
             error.args = (f"{path}: {error}",)
         raise
-    except (KeyboardInterrupt, SystemExit, GeneratorExit, MemoryError, ImportError):
+    except KeyboardInterrupt, SystemExit, GeneratorExit, MemoryError, ImportError:
         raise
     except BaseException as error:  # a panic in a Rust decoder is not an Exception
         # The system refused, which it also does when a damaged file points to an impossible position.
@@ -96,7 +95,7 @@ class NotEventsError(SpikeplaceError):
     """The file is sound, but holds something else, such as poses."""
 
 
-def salvaged(path: Path, items: Iterator[T]) -> Iterator[T]:
+def salvaged[T](path: Path, items: Iterator[T]) -> Iterator[T]:
     """The items up to the point where the file is damaged. Damage before the first one is an error."""
     started = False
     try:

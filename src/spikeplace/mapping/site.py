@@ -28,7 +28,7 @@ class Site(SiteData):
     """A trained model and the places that it has mapped."""
 
     @classmethod
-    def load(cls, source: PathLike | SiteData) -> "Site":
+    def load(cls, source: PathLike | SiteData) -> Site:
         return cls(**vars(source if isinstance(source, SiteData) else load_map(source)))
 
     @classmethod
@@ -40,7 +40,7 @@ class Site(SiteData):
         odometry: PosesLike | Sequence[PosesLike] | None = None,
         room: str | Sequence[str] | None = None,
         **options: Unpack[Options],
-    ) -> "Site":
+    ) -> Site:
         """A map of some trips with the encoder that the package ships: no training, and no torch."""
         from spikeplace.mapping import build
         from spikeplace.mapping.layout import lay_out
@@ -64,7 +64,7 @@ class Site(SiteData):
         append: bool = False,
         room: str | Sequence[str] | None = None,
         **options: Unpack[Options],
-    ) -> "Site":
+    ) -> Site:
         """A new map of other trips with the same model. With `append` it keeps these places too.
 
         `odometry` takes the place of `poses`, where those drift. `room` names the places of each trip.
@@ -79,9 +79,7 @@ class Site(SiteData):
             return Site.load(build.append(self, samples))
         return Site.load(build.new_map(self.preset, self.weights, self.cells, samples, self.trained_on))
 
-    def edit(
-        self, names: Mapping[str, Where] | None = None, *, drop_trip: int | Sequence[int] = ()
-    ) -> "Site":
+    def edit(self, names: Mapping[str, Where] | None = None, *, drop_trip: int | Sequence[int] = ()) -> Site:
         """A new map with these places named, and then without these trips, which count from 1.
 
         A place is `(x, y)`, or text as on the command line, such as "42s". None removes the name.

@@ -87,7 +87,7 @@ class Vae(nn.Module):
     @classmethod
     def from_weights(
         cls, network: Network, binning: Binning, cells: int, weights: Mapping[str, np.ndarray]
-    ) -> "Vae":
+    ) -> Vae:
         """The trained model that a map holds, ready for inference."""
         with torch.device("meta"):
             vae = cls(network, binning, cells)

@@ -169,7 +169,7 @@ def _failures(trial: Trial) -> Section:
     return Section("Where it fails", pictures=pictures)
 
 
-def _places(trial: Trial, latents: "Latents | None") -> Section:
+def _places(trial: Trial, latents: Latents | None) -> Section:
     arena = plots.arena(trial.cells, trial.truth, unit_of(trial.site))
     pictures = [Picture("cells", arena, "The cells. Their colours are those of the figures that follow.")]
     rows, codes = trial.noted(trial.replay.notes.codes.items)
@@ -188,7 +188,7 @@ def _places(trial: Trial, latents: "Latents | None") -> Section:
     return Section("Places in the latent space", pictures=pictures)
 
 
-def _latents(trial: Trial, latents: "Latents") -> Section:
+def _latents(trial: Trial, latents: Latents) -> Section:
     pictures = []
     if place := latents.parts.get("excitation"):
         colours = cell_colours(trial.cells)[trial.true_cells[latents.rows]]

@@ -149,7 +149,9 @@ def event_picture(frame: np.ndarray, like: np.ndarray | None = None) -> np.ndarr
 def event_frames(rows: Mapping[str, np.ndarray]) -> Figure:
     """Rows of frames [n, 2, height, width], on the first row's scale."""
     first = next(iter(rows.values()))
-    return picture_grid({name: [*map(event_picture, frames, first)] for name, frames in rows.items()})
+    return picture_grid(
+        {name: [*map(event_picture, frames, first, strict=True)] for name, frames in rows.items()}
+    )
 
 
 def picture_grid(rows: Mapping[str, Sequence[np.ndarray] | np.ndarray], titles: Sequence[str] = ()) -> Figure:

@@ -135,7 +135,9 @@ def as_text(table: Table) -> str:
         for row in (table.head, *table.rows)
     ]
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return "\n".join("  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows)
+    return "\n".join(
+        "  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths, strict=True)]) for row in rows
+    )
 
 
 def _table(rows: list[Row], columns: Mapping[str, Figures], caption: str) -> Table:

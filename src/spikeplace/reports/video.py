@@ -26,7 +26,7 @@ BAR = 48  # pixels
 MATCHED, MISSED = "#00a34a", "#7b8594"
 
 
-def filmed(localizer: Localizer, recording: Recording, path: Path) -> Generator[Fix, None, None]:
+def filmed(localizer: Localizer, recording: Recording, path: Path) -> Generator[Fix]:
     """The recording's fixes. The video is in place after the last, with a frame for each at real speed."""
     av = import_extra("av", "video", "--video")
     site = localizer.site

@@ -44,7 +44,7 @@ def _stop(live: Live, number: int) -> None:
     live.stop()
 
 
-def _shown(live: Live) -> Generator[Reading, None, None]:
+def _shown(live: Live) -> Generator[Reading]:
     count, total_latency_s, logged = 0, 0.0, time.monotonic()
     try:
         _draw("waiting for events")

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 
@@ -14,7 +14,6 @@ from spikeplace.runtime.binning.windows import Window
 BATCH_WINDOWS, BATCH_EVENTS = 16, 500_000
 MAX_DEFAULT_THREADS = 4
 
-T = TypeVar("T")
 Mapper = Callable[[Callable[[Window], Any], Iterable[Window]], Iterator[Any]]
 """`map`, `in_threads` or `reading_ahead`."""
 
@@ -24,9 +23,7 @@ def default_threads() -> int:
     return min(vars(numba.config)["NUMBA_NUM_THREADS"], MAX_DEFAULT_THREADS)
 
 
-def in_threads(
-    work: Callable[[Window], T], windows: Iterable[Window], threads: int
-) -> Generator[T, None, None]:
+def in_threads[T](work: Callable[[Window], T], windows: Iterable[Window], threads: int) -> Generator[T]:
     """As `map`, but a few batches ahead. An error in reading comes after the results before it."""
     batches, reader, workers = _batches(windows), ThreadPoolExecutor(1), ThreadPoolExecutor(threads)
 
@@ -44,7 +41,7 @@ def in_threads(
         workers.shutdown(wait=False, cancel_futures=True)
 
 
-def reading_ahead(work: Callable[[Window], T], windows: Iterable[Window]) -> Iterator[T]:
+def reading_ahead[T](work: Callable[[Window], T], windows: Iterable[Window]) -> Iterator[T]:
     """As `map`, with only the reading in another thread. Light work would wait for Python's lock there."""
     with closing(in_threads(lambda window: window, windows, 1)) as ahead:
         yield from map(work, ahead)

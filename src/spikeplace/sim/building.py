@@ -25,7 +25,7 @@ class Building:
     shift: complex = 0j
 
     @classmethod
-    def around(cls, xy: np.ndarray, conditions: Conditions) -> "Building":
+    def around(cls, xy: np.ndarray, conditions: Conditions) -> Building:
         """The building of these conditions, changed only where the route [n, 2] would not fit."""
         scene = build_scene(conditions)
         scale, shift = _fit(xy, scene.room)

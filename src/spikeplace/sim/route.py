@@ -32,13 +32,13 @@ class Path(NamedTuple):
     source: str  # for messages
     spin: np.ndarray | float = 0.0  # [n] radians turned on the spot so far, on top of `yaw`
 
-    def at(self, steps: np.ndarray) -> "Path":
+    def at(self, steps: np.ndarray) -> Path:
         """The same path with another timing: it is where this one is at these fractional steps."""
         own = np.arange(len(self.xy))
         xy = np.stack([np.interp(steps, own, axis) for axis in self.xy.T], axis=1)
         return Path(xy, None if self.yaw is None else np.interp(steps, own, np.unwrap(self.yaw)), self.source)
 
-    def facing_forward(self) -> "Path":
+    def facing_forward(self) -> Path:
         """With the direction of travel as its yaw, unless it has one."""
         return self._replace(yaw=_direction_of_travel(self.xy)) if self.yaw is None else self
 

@@ -73,7 +73,7 @@ class Scene:
     def _footprints(self) -> np.ndarray:
         return np.reshape([(p.centre, p.facing, complex(*p.size_m)) for p in self.pieces], (-1, 3)).T
 
-    def cleared(self, xy: np.ndarray) -> "Scene":
+    def cleared(self, xy: np.ndarray) -> Scene:
         """Without the pieces that a route would run into."""
         kept = [piece for piece in self.pieces if piece.distance_m(xy) >= CLEARANCE_M]
         if removed := len(self.pieces) - len(kept):

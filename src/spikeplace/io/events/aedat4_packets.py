@@ -8,7 +8,7 @@ import logging
 import struct
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 import cramjam
@@ -17,7 +17,6 @@ from spikeplace.io.events.flatbuffer import Table
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 SIGNATURE = b"#!AER-DAT4.0\r\n"
 MAX_HEADER_BYTES = 1 << 22
 MAX_FAILURES_IN_A_ROW = 100
@@ -56,7 +55,7 @@ class Container:
         nodes = ElementTree.fromstring(bytes(header.vector(2))).findall("node[@name='outInfo']/node")
         self.streams = {int(node.get("name", "")): node for node in nodes}
 
-    def read(self, stream: int, kind: bytes, convert: Callable[[list[Table]], T]) -> Iterator[T]:
+    def read[T](self, stream: int, kind: bytes, convert: Callable[[list[Table]], T]) -> Iterator[T]:
         """One stream's packets, converted several at a time. A damaged one costs only itself."""
         skipped = failures = 0
         for converted in (c for batch in self._batches(stream) for c in self._decode(batch, kind, convert)):
@@ -72,7 +71,7 @@ class Container:
         if failures:
             raise ValueError("a packet is unfinished or cannot be decoded")
 
-    def _decode(
+    def _decode[T](
         self, batch: list[bytes], kind: bytes, convert: Callable[[list[Table]], T]
     ) -> Iterator[T | None]:
         """All at once, or else one by one, with None for each that fails."""

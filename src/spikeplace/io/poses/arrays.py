@@ -40,6 +40,6 @@ def _numbers(given: Any, dimensions: int, what: str) -> np.ndarray:
             values = (values - np.zeros((), values.dtype)) / np.timedelta64(1, "s")
         if values.ndim == dimensions:
             return values.astype(float, casting="unsafe" if values.dtype == object else "same_kind")
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise SpikeplaceError(f"{what} is not a {'table' if dimensions == 2 else 'list'} of numbers: {WANTED}")

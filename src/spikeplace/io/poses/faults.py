@@ -94,7 +94,7 @@ def jumps(poses: Poses) -> list[Jump]:
     steps = _Steps(poses.t, poses.xy)
     found = steps.excess_m > max(steps.jump_m, NOISE_MARGIN * steps.noise_m)
     found |= steps.sudden & ~poses.xy[steps.rows].any(axis=1)  # a reset to zero, however near or long after
-    return list(map(Jump, steps.rows[found].tolist(), steps.lengths[found].tolist()))
+    return list(map(Jump, steps.rows[found].tolist(), steps.lengths[found].tolist(), strict=True))
 
 
 def frame_changes(poses: Poses) -> list[Jump]:

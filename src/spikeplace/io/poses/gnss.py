@@ -38,7 +38,7 @@ def read_nmea(path: Path, lines: list[str]) -> RawPoses:
             if fix.is_valid and fix.lat and fix.lon:
                 moment = datetime.combine(getattr(fix, "datestamp", UNDATED), fix.timestamp, UTC)
                 fixes[match[1]].append((moment.timestamp(), fix.latitude, fix.longitude))
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             broken += 1
     if broken:
         log.warning("%s: skipped %d broken sentences", path, broken)

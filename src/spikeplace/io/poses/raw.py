@@ -17,5 +17,5 @@ class RawPoses(NamedTuple):
     level: bool = False  # the first of `ups` is up, whatever the motion suggests
     rate_hz: float | None = None  # the format's usual one, only to describe a file without times
 
-    def rows(self, index: np.ndarray | slice) -> "RawPoses":
+    def rows(self, index: np.ndarray | slice) -> RawPoses:
         return RawPoses._make(f[index] if isinstance(f, np.ndarray) else f for f in self)

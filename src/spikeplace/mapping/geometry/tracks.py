@@ -47,12 +47,12 @@ class Tracks(NamedTuple):
         """Of each sighting."""
         return np.arange(self.starts[-1]) + (self.first - self.starts[:-1])[self.track]
 
-    def take(self, chosen: np.ndarray) -> "Tracks":
+    def take(self, chosen: np.ndarray) -> Tracks:
         """The tracks that a mask picks."""
         kept, starts = chosen[self.track], np.r_[0, np.cumsum(np.diff(self.starts)[chosen])]
         return Tracks(self.samples, self.first[chosen], starts, self.pixels[kept], self.information[kept])
 
-    def every(self, nth: int) -> "Tracks":
+    def every(self, nth: int) -> Tracks:
         return self.take(np.arange(len(self.first)) % nth == 0)
 
 

@@ -44,7 +44,7 @@ class Revisit(NamedTuple):
         misses = cameras[self.later] - after(earlier, self.steps)
         return np.column_stack([misses[:, :2], wrapped(misses[:, 2])])
 
-    def within(self, reach_m: float) -> "Revisit":
+    def within(self, reach_m: float) -> Revisit:
         """Its views that lie so near their keyframes, which are measured best; or else the nearest one."""
         apart_m = np.where(self.earlier == MAP, 0, length(self.steps))
         near = apart_m <= max(reach_m, apart_m.min())

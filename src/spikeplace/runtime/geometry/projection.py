@@ -48,7 +48,7 @@ class Landmarks(NamedTuple):
     patches: np.ndarray
 
     @classmethod
-    def of(cls, keyframes: Keyframes, chosen: np.ndarray) -> "Landmarks":
+    def of(cls, keyframes: Keyframes, chosen: np.ndarray) -> Landmarks:
         numbers, owners = keyframes.landmarks_of(chosen)
         return cls(keyframes.rays[numbers], keyframes.camera[owners, :2].copy(), keyframes.patches[numbers])
 

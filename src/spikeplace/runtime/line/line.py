@@ -47,12 +47,12 @@ class Arcs(NamedTuple):
     bend: np.ndarray
 
     @classmethod
-    def through(cls, xy: np.ndarray) -> "Arcs":
+    def through(cls, xy: np.ndarray) -> Arcs:
         steps = np.gradient(xy, edge_order=2 if len(xy) > 2 else 1)
         heading = np.unwrap(np.angle(steps))
         return cls(xy, heading, np.gradient(heading) / np.abs(steps).clip(min=1e-9))
 
-    def take(self, nodes: np.ndarray | Sequence[int]) -> "Arcs":
+    def take(self, nodes: np.ndarray | Sequence[int]) -> Arcs:
         return Arcs(self.xy[nodes], self.heading[nodes], self.bend[nodes])
 
     def beside(self, node: int, position: complex) -> Beside:

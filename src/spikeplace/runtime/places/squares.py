@@ -11,7 +11,7 @@ class Squares:
         self._numbers: dict[tuple[int, int, int], list[int]] = {}
 
     @classmethod
-    def of(cls, positions: np.ndarray, side_m: float, rooms: np.ndarray | int = 0) -> "Squares":
+    def of(cls, positions: np.ndarray, side_m: float, rooms: np.ndarray | int = 0) -> Squares:
         """From complex positions [n], which are numbered in their order."""
         squares, rooms = cls(side_m), np.broadcast_to(rooms, len(positions))
         for number, (position, room) in enumerate(zip(positions.tolist(), rooms.tolist(), strict=True)):
