@@ -21,17 +21,15 @@ from spikeplace.runtime.kernels.convolution import (
 )
 from spikeplace.runtime.kernels.images import CONTRAST_FLOOR
 from spikeplace.runtime.kernels.lanes import (
-    LANES,
     add,
     divide,
     fma,
-    load,
     multiply,
-    splat,
     subtract,
     total,
     where_above,
 )
+from spikeplace.runtime.kernels.strips import STRIP, load, splat
 
 
 @register_jitable
@@ -44,7 +42,7 @@ def gate(gradient: np.ndarray, extra: float, rectified: np.ndarray) -> None:
     """Add `extra` to the gradient, and keep it only where the rectifier was open."""
     for row in range(gradient.shape[1]):
         for channel in range(len(gradient)):
-            for column in range(0, gradient.shape[2], LANES):
+            for column in range(0, gradient.shape[2], STRIP):
                 whole, zero = add(get(gradient, channel, row, column), splat(extra)), splat(0)
                 kept = where_above(get(rectified, channel, row, column), zero, whole, zero)
                 put(gradient, channel, row, column, kept)
@@ -56,7 +54,7 @@ def before_shortening(of_grid: np.ndarray, x: np.ndarray) -> np.ndarray:
     channels, rows, columns = x.shape
     gradient, scale = like(x), layers.shortening(x)
     for row in range(rows):
-        for column in range(0, columns, LANES):
+        for column in range(0, columns, STRIP):
             along, s = splat(0), get(scale, 0, row, column)
             for channel in range(channels):
                 along = fma(get(x, channel, row, column), get(of_grid, channel, row, column), along)
@@ -89,7 +87,7 @@ def before_evening(
     channels, rows, columns = h.shape
     of_level = unfilled(1, rows, columns)
     for row in range(rows):
-        for column in range(0, columns, LANES):
+        for column in range(0, columns, STRIP):
             sums, scale = splat(0), get(gain, 0, row, column)
             for channel in range(channels):
                 slope = divide(scale, fma(splat(2), get(h, channel, row, column), splat(2 * ROOT_MIDDLE)))
@@ -99,12 +97,12 @@ def before_evening(
             put(of_level, 0, row, column, multiply(sums, divide(scale, splat(-channels))))
     shared = splat(CONTRAST_FLOOR * sum_of(of_level) / of_level.size)
     for row in range(rows):
-        for column in range(0, columns, LANES):
+        for column in range(0, columns, STRIP):
             put(of_level, 0, row, column, add(get(of_level, 0, row, column), shared))
     of_mean = layers.blurred(left, of_level, right)
     for row in range(rows):
         for channel in range(channels):
-            for column in range(0, columns, LANES):
+            for column in range(0, columns, STRIP):
                 both = add(get(gradient, channel, row, column), get(of_mean, 0, row, column))
                 put(gradient, channel, row, column, both)
 
@@ -133,7 +131,7 @@ def add_weights_gradient(images: np.ndarray, gradient: np.ndarray, sums: np.ndar
         for first in range(0, last // 2 + 1, 2):
             second = min(first + 1, last)
             of_first = of_second = (zero, zero, zero, zero)
-            for column in range(0, gradient.shape[2], LANES):
+            for column in range(0, gradient.shape[2], STRIP):
                 for row in range(gradient.shape[1]):
                     at = offset(images, 0, row * down, column)
                     pixels = _parts(images, at + a, at + b) + _parts(images, at + c, at + d)

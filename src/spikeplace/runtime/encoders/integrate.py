@@ -82,7 +82,7 @@ def _run(layer: IntegrateLayer, entries: np.ndarray, gain: float, steps: int) ->
             for step in range(steps):
                 current = load(drive, step * plane + (y + spare) * pitch + spare * channels + lane)
                 membrane = add(membrane, add(current, load(bias, lane)))
-                fired = np.int64(above(membrane, threshold))
+                fired = above(membrane, threshold)
                 membrane = where_above(membrane, threshold, zero, membrane)
                 while fired:
                     spikes[np.uint32(count)] = where[np.uint32(lane + lowest_bit(fired))]

@@ -14,6 +14,7 @@ from numba import njit
 
 from spikeplace.core.samples import ENTRY, NOTHING
 from spikeplace.core.settings import MEMBRANE_DECAY, SYNAPSE_DECAY
+from spikeplace.runtime.kernels import strips
 from spikeplace.runtime.kernels.lanes import (
     LANES,
     above,
@@ -33,6 +34,7 @@ from spikeplace.runtime.kernels.lanes import (
     zeros,
 )
 from spikeplace.runtime.kernels.sparse import project
+from spikeplace.runtime.kernels.strips import STRIP
 
 _GAIN = (1 - SYNAPSE_DECAY) * (1 - MEMBRANE_DECAY)
 _TILE = 4 * LANES
@@ -136,10 +138,28 @@ def _step(state: tuple, takes_flips: bool, drive: np.ndarray, at: int, keep: boo
     Their drive is cleared, or with `keep` replaced by this step's membrane.
     """
     current, synapse, membrane = state
-    current = add(current, load(drive, at)) if takes_flips else load(drive, at)
-    store(drive, at, membrane if keep else splat(0))
-    synapse = fma(splat(SYNAPSE_DECAY), synapse, current)
-    return current, synapse, fma(splat(MEMBRANE_DECAY), membrane, synapse)
+    current = add(current, strips.load(drive, at)) if takes_flips else strips.load(drive, at)
+    store(drive, at, membrane if keep else strips.splat(0))
+    synapse = fma(strips.splat(SYNAPSE_DECAY), synapse, current)
+    return current, synapse, fma(strips.splat(MEMBRANE_DECAY), membrane, synapse)
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _run_strip(
+    layer: PaperLayer, threshold: object, drive: np.ndarray, lane: int, changes: np.ndarray, keep: bool
+) -> np.uint64:
+    """Run a strip of a tile's channels. Lists the steps at which their spikes change, and gives how many."""
+    flips = layer.takes_flips
+    a = b = c = d = (strips.splat(0), strips.splat(0), strips.splat(0))
+    before, changed = 0, np.uint64(0)
+    for step in range(layer.steps):
+        spikes = above(maximum(maximum(a[2], b[2]), maximum(c[2], d[2])), threshold)
+        changes[changed, 0], changes[changed, 1] = step, spikes
+        changed, before = changed + np.uint64(spikes != before), spikes
+        at = step * _TILE + lane
+        a, b = _step(a, flips, drive, at, keep), _step(b, flips, drive, at + LANES, keep)
+        c, d = _step(c, flips, drive, at + 2 * LANES, keep), _step(d, flips, drive, at + 3 * LANES, keep)
+    return changed
 
 
 @njit(cache=True, nogil=True)
@@ -171,53 +191,48 @@ def _row_of_tiles(
     trace: Trace | None,
 ) -> int:
     """Add their flips after the first `count`, and give the new count."""
-    side, takes_flips, keep = layer.size // 2, layer.takes_flips, trace is not None
+    side = layer.size // 2
     for x in range(side):
         _gather(layer.weights[block], layer.size, taps, starts, 2 * y, 2 * x, drive)
 
-        threshold = load(layer.thresholds, block * LANES)
-        a = b = c = d = (splat(0), splat(0), splat(0))
-        before, changed = np.int64(0), np.uint64(0)
-        for step in range(layer.steps):
-            pooled = maximum(maximum(a[2], b[2]), maximum(c[2], d[2]))
-            spikes = np.int64(above(pooled, threshold))
-            changes[changed, 0], changes[changed, 1] = step, spikes
-            changed, before = changed + np.uint64(spikes != before), spikes
-            at = step * _TILE
-            a, b = _step(a, takes_flips, drive, at, keep), _step(b, takes_flips, drive, at + LANES, keep)
-            at += 2 * LANES
-            c, d = _step(c, takes_flips, drive, at, keep), _step(d, takes_flips, drive, at + LANES, keep)
-        count = _add_flips(changes, changed, y, x, block, flips, count)
-        if trace is not None:
-            _note(trace, (block * side + y) * side + x, drive, threshold)
+        for lane in range(0, LANES, STRIP):
+            channel = block * LANES + lane
+            threshold = strips.load(layer.thresholds, channel)
+            changed = _run_strip(layer, threshold, drive, lane, changes, trace is not None)
+            count = _add_flips(changes, changed, y, x, channel, flips, count)
+            if trace is not None:
+                _note(trace, (block * side + y) * side + x, lane, drive, threshold)
     return count
 
 
 @njit(cache=True, nogil=True, inline="always")
-def _note(trace: Trace, tile: int, membranes: np.ndarray, threshold: object) -> None:
-    """Fill a tile's part of the trace from its membranes [steps, 2, 2, LANES], and clear those."""
+def _note(trace: Trace, tile: int, lane: int, membranes: np.ndarray, threshold: object) -> None:
+    """Fill a strip's part of the trace from its tile's membranes [steps, 2, 2, LANES], and clear those."""
     for span in range(len(trace.lasts)):
-        slope, noted = splat(0), (tile * len(trace.lasts) + span) * LANES
+        slope, noted = strips.splat(0), (tile * len(trace.lasts) + span) * LANES + lane
         for step in range(trace.lasts[span - 1] + 1 if span else 0, trace.lasts[span] + 1):
-            at = step * _TILE
-            a, b = load(membranes, at), load(membranes, at + LANES)
-            c, d = load(membranes, at + 2 * LANES), load(membranes, at + 3 * LANES)
+            at = step * _TILE + lane
+            a, b = strips.load(membranes, at), strips.load(membranes, at + LANES)
+            c, d = strips.load(membranes, at + 2 * LANES), strips.load(membranes, at + 3 * LANES)
             for pixel in range(4):
-                store(membranes, at + pixel * LANES, splat(0))
+                store(membranes, at + pixel * LANES, strips.splat(0))
             upper, lower = maximum(a, b), maximum(c, d)
             pooled = maximum(upper, lower)
             distance = maximum(subtract(pooled, threshold), subtract(threshold, pooled))
-            root = fma(splat(trace.sharpness), distance, splat(1))
-            slope = add(slope, divide(splat(1), multiply(root, root)))
+            root = fma(strips.splat(trace.sharpness), distance, strips.splat(1))
+            slope = add(slope, divide(strips.splat(1), multiply(root, root)))
             if step == trace.middles[span]:
-                left, right = where_above(b, a, splat(1), splat(0)), where_above(d, c, splat(3), splat(2))
+                left, right = (
+                    where_above(b, a, strips.splat(1), strips.splat(0)),
+                    where_above(d, c, strips.splat(3), strips.splat(2)),
+                )
                 store(trace.winners, noted, where_above(lower, upper, right, left))
         store(trace.slopes, noted, slope)
 
 
 @njit(cache=True, nogil=True, inline="always")
 def _add_flips(
-    changes: np.ndarray, changed: np.uint64, y: int, x: int, block: int, flips: np.ndarray, count: int
+    changes: np.ndarray, changed: np.uint64, y: int, x: int, channel: int, flips: np.ndarray, count: int
 ) -> int:
     before = np.int64(0)
     for index in range(changed):
@@ -227,7 +242,7 @@ def _add_flips(
             lane = lowest_bit(lanes)
             lanes &= lanes - 1
             flip = flips[count]
-            flip.step, flip.y, flip.x, flip.channel = step, y, x, block * LANES + lane
+            flip.step, flip.y, flip.x, flip.channel = step, y, x, channel + lane
             flip.value = 2 * (spikes >> lane & 1) - 1
             count += 1
     return count

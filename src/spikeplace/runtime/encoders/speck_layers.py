@@ -24,18 +24,17 @@ from spikeplace.runtime.kernels.convolution import (
 )
 from spikeplace.runtime.kernels.images import CONTRAST_FLOOR, gaussian
 from spikeplace.runtime.kernels.lanes import (
-    LANES,
     add,
     divide,
     floor,
     fma,
     maximum,
     multiply,
-    splat,
     sqrt,
     store,
     subtract,
 )
+from spikeplace.runtime.kernels.strips import STRIP, splat
 
 DESCRIPTOR_SIGMAS = (0.1, 1.0, 2.5)  # in columns. Sharp channels tell near places apart; blurred forgive.
 
@@ -88,7 +87,7 @@ def fired(charge: np.ndarray, spikes: np.ndarray) -> np.ndarray:
     """Fill `spikes`, which may be `charge` itself."""
     for row in range(charge.shape[1]):
         for channel in range(len(charge)):
-            for column in range(0, charge.shape[2], LANES):
+            for column in range(0, charge.shape[2], STRIP):
                 put(spikes, channel, row, column, floor(maximum(get(charge, channel, row, column), splat(0))))
     return spikes
 
@@ -99,7 +98,7 @@ def gains(spikes: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray
     channels, rows, columns = spikes.shape
     level = unfilled(1, rows, columns)
     for row in range(rows):
-        for column in range(0, columns, LANES):
+        for column in range(0, columns, STRIP):
             sums = splat(0)
             for channel in range(channels):
                 sums = add(sums, get(spikes, channel, row, column))
@@ -107,7 +106,7 @@ def gains(spikes: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray
     level = blurred(left, level, right)
     least = splat(CONTRAST_FLOOR * sum_of(level) / level.size + QUIET_SPIKES)
     for row in range(rows):
-        for column in range(0, columns, LANES):
+        for column in range(0, columns, STRIP):
             put(level, 0, row, column, divide(splat(1), add(get(level, 0, row, column), least)))
     return level
 
@@ -119,7 +118,7 @@ def evened(spikes: np.ndarray, gain: np.ndarray) -> np.ndarray:
     out = unfilled(channels, rows, columns)
     for row in range(rows):
         for channel in range(channels):
-            for column in range(0, columns, LANES):
+            for column in range(0, columns, STRIP):
                 x = fma(get(spikes, channel, row, column), get(gain, 0, row, column), splat(ROOT_FLOOR))
                 put(out, channel, row, column, subtract(sqrt(x), splat(ROOT_MIDDLE)))
     return out
@@ -138,7 +137,7 @@ def shortening(x: np.ndarray) -> np.ndarray:
     channels, rows, columns = x.shape
     out = unfilled(1, rows, columns)
     for row in range(rows):
-        for column in range(0, columns, LANES):
+        for column in range(0, columns, STRIP):
             square = splat(1)
             for channel in range(channels):
                 square = fma(get(x, channel, row, column), get(x, channel, row, column), square)
@@ -150,10 +149,10 @@ def shortening(x: np.ndarray) -> np.ndarray:
 def shortened(x: np.ndarray) -> np.ndarray:
     """The descriptors [channels, rows, columns], flat."""
     channels, rows, columns = x.shape
-    scale, out = shortening(x), np.empty(x.size + LANES, np.float32)
+    scale, out = shortening(x), np.empty(x.size + STRIP, np.float32)
     for channel in range(channels):  # in this order, the next row overwrites a vector's spare lanes
         for row in range(rows):
-            for column in range(0, columns, LANES):
+            for column in range(0, columns, STRIP):
                 short = multiply(get(x, channel, row, column), get(scale, 0, row, column))
                 store(out, (channel * rows + row) * columns + column, short)
     return out[: x.size]
@@ -163,10 +162,10 @@ def shortened(x: np.ndarray) -> np.ndarray:
 def pooled(spikes: np.ndarray) -> np.ndarray:
     """What the readout sees."""
     channels, rows, columns = spikes.shape
-    pairs = np.empty(spikes.size // 2 + LANES, np.float32)  # of rows
+    pairs = np.empty(spikes.size // 2 + STRIP, np.float32)  # of rows
     for channel in range(channels):
         for row in range(0, rows, 2):
-            for column in range(0, columns, LANES):
+            for column in range(0, columns, STRIP):
                 both = add(get(spikes, channel, row, column), get(spikes, channel, row + 1, column))
                 store(pairs, (channel * rows + row) // 2 * columns + column, both)
     out, level = (

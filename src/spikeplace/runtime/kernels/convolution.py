@@ -11,28 +11,26 @@ from numba.extending import register_jitable
 from numpy.lib.stride_tricks import as_strided
 
 from spikeplace.runtime.kernels.lanes import (
-    LANES,
     ROW_STEP,
     add,
     fma_each,
-    load,
     maximum,
-    splat,
     store,
     subtract,
     total,
     where_above,
     zeros,
 )
+from spikeplace.runtime.kernels.strips import STRIP, load, splat
 
-_LANE_NUMBERS = np.arange(LANES, dtype=np.float32)
+_LANE_NUMBERS = np.arange(STRIP, dtype=np.float32)
 
 
 @register_jitable
 def blank(channels: int, rows: int, columns: int, border: int) -> np.ndarray:
-    """Zeros, with `border` more on every side. Each row starts on a cache line, and fills whole vectors."""
+    """Zeros, with `border` more on every side. Each row is aligned, and fills whole strips."""
     margin = -(-border // ROW_STEP) * ROW_STEP
-    pitch = margin + -(-columns // LANES) * LANES
+    pitch = margin + -(-columns // STRIP) * STRIP
     line = channels * pitch
     around = zeros(margin + (rows + 2 * border) * line)
     return as_strided(around[margin + border * line :], (channels, rows, columns), (4 * pitch, 4 * line, 4))
@@ -41,11 +39,11 @@ def blank(channels: int, rows: int, columns: int, border: int) -> np.ndarray:
 @register_jitable
 def unfilled(channels: int, rows: int, columns: int) -> np.ndarray:
     """As `blank` with a border of 1, where only the border is cleared. `put` must fill the rest."""
-    pitch = ROW_STEP + -(-columns // LANES) * LANES
+    pitch = ROW_STEP + -(-columns // STRIP) * STRIP
     line = channels * pitch
-    spare = np.empty((rows + 2) * line + 3 * LANES, np.float32)
+    spare = np.empty((rows + 2) * line + 4 * ROW_STEP + STRIP, np.float32)
     around = spare[-int(spare.ctypes.data % 64) % 64 // 4 :]
-    for at in range(0, line + ROW_STEP, LANES):
+    for at in range(0, line + ROW_STEP, STRIP):
         store(around, at, splat(0))
         store(around, (rows + 1) * line + at, splat(0))
     for at in range(line, (rows + 1) * line, pitch):
@@ -103,7 +101,7 @@ def convolve(images: np.ndarray, weight: np.ndarray, out: np.ndarray) -> np.ndar
     taps = tap_offsets(images, weight, stride)
     count = len(taps)
     for first in range(0, outputs, 8):
-        for column in range(0, out.shape[2], LANES):
+        for column in range(0, out.shape[2], STRIP):
             for row in range(out.shape[1]):
                 start = offset(images, 0, row * stride, column)
                 sums = (zero, zero, zero, zero, zero, zero, zero, zero)  # eight outputs share each load
@@ -141,7 +139,7 @@ def convolve_twins(
     step, down = sources * height * 6, images.shape[1] // out.shape[1]
     zero, lowest = splat(0), splat(least)
     for first in range(0, pairs, 4):
-        for column in range(0, out.shape[2], LANES):
+        for column in range(0, out.shape[2], STRIP):
             for row in range(out.shape[1]):
                 even = odd = (zero, zero, zero, zero)
                 at, top = first * step, row * down - (height - 1) // 2
@@ -169,7 +167,7 @@ def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """left @ right, channel by channel."""
     channels, rows, inner = left.shape
     out, step, zero = unfilled(channels, rows, right.shape[2]), offset(left, 0, 1, 0), splat(0)
-    for column in range(0, out.shape[2], LANES):
+    for column in range(0, out.shape[2], STRIP):
         for first in range(0, rows, 8):
             for channel in range(channels):
                 sums = (zero, zero, zero, zero, zero, zero, zero, zero)
@@ -187,6 +185,6 @@ def sum_of(images: np.ndarray) -> float:
     sums = splat(0)
     for row in range(images.shape[1]):
         for channel in range(len(images)):
-            for column in range(0, images.shape[2], LANES):
+            for column in range(0, images.shape[2], STRIP):
                 sums = add(sums, get(images, channel, row, column))
     return total(sums)

@@ -3,6 +3,7 @@
 Numba's own vectoriser does not keep state in registers across a loop over time. These are plain
 LLVM vectors, which it splits into whatever the processor has: AVX-512, AVX2, SSE or NEON.
 Offsets count numbers from the start of a contiguous float32 or uint8 array, and are not checked.
+The arithmetic also takes the narrower vectors of `strips`.
 """
 
 import math
@@ -17,21 +18,20 @@ from numba.extending import models, register_model
 
 LANES = 32
 ROW_STEP = 16
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
 
 class _Vector(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Vector")
+    def __init__(self, lanes: int) -> None:
+        super().__init__(name=f"Vector{lanes}")
+        self.lanes = lanes
 
 
 @register_model(_Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _VECTOR)
+        super().__init__(manager, kind, ir.VectorType(ir.FloatType(), kind.lanes))
 
 
-vector = _Vector()
 intrinsic: Callable[..., Callable[..., Any]] = extending.intrinsic  # callers leave out the first argument
 
 
@@ -51,16 +51,16 @@ def padded(count: int, step: int = LANES) -> int:
     return -(-count // step) * step
 
 
-def _pointer(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _pointer(context: Any, builder: Any, signature: Any, args: Any, lanes: int) -> Any:
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    return builder.bitcast(builder.gep(data, [args[1]]), ir.VectorType(data.type.pointee, LANES).as_pointer())
+    return builder.bitcast(builder.gep(data, [args[1]]), ir.VectorType(data.type.pointee, lanes).as_pointer())
 
 
 def _emit(signature: Any, build: Callable[..., Any]) -> Any:
     return signature, lambda _context, builder, _signature, args: build(builder, *args)
 
 
-def _splat(builder: Any, number: Any, lanes: int = LANES) -> Any:
+def _splat(builder: Any, number: Any, lanes: int) -> Any:
     first = builder.insert_element(ir.VectorType(number.type, lanes)(None), number, cgutils.int32_t(0))
     return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, lanes)(None))
 
@@ -69,29 +69,37 @@ def _fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
     return builder.fadd(builder.fmul(a, b, flags=("contract",)), c, flags=("contract",))
 
 
-@intrinsic
-def load(_: Any, array: Any, offset: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        value = builder.load(_pointer(context, builder, signature, args), align=1)
-        return builder.uitofp(value, _VECTOR) if array.dtype == types.uint8 else value
+def sources(lanes: int) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    """The two ways to make a vector: `load` it from an array, or `splat` one number into every lane."""
+    vector = _Vector(lanes)
 
-    return vector(array, types.intp), build
+    @intrinsic
+    def load(_: Any, array: Any, offset: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            value = builder.load(_pointer(context, builder, signature, args, lanes), align=1)
+            floats = context.get_value_type(vector)
+            return builder.uitofp(value, floats) if array.dtype == types.uint8 else value
+
+        return vector(array, types.intp), build
+
+    @intrinsic
+    def splat(_: Any, value: Any) -> Any:
+        return _emit(vector(types.float32), lambda builder, value: _splat(builder, value, lanes))
+
+    return load, splat
+
+
+load, splat = sources(LANES)
 
 
 @intrinsic
 def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        pointer = _pointer(context, builder, signature, args)
-        value = builder.fptoui(args[2], pointer.type.pointee) if array.dtype == types.uint8 else args[2]
-        builder.store(value, pointer, align=1)
+        pointer = _pointer(context, builder, signature, args, value.lanes)
+        stored = builder.fptoui(args[2], pointer.type.pointee) if array.dtype == types.uint8 else args[2]
+        builder.store(stored, pointer, align=1)
 
-    return types.void(array, types.intp, vector), build
-
-
-@intrinsic
-def splat(_: Any, value: Any) -> Any:
-    """The same number in every lane."""
-    return _emit(vector(types.float32), _splat)
+    return types.void(array, types.intp, value), build
 
 
 @intrinsic
@@ -132,50 +140,50 @@ def add_row(_: Any, target: Any, at: Any, source: Any, start: Any, scale: Any, c
 
 @intrinsic
 def add(_: Any, a: Any, b: Any) -> Any:
-    return _emit(vector(vector, vector), lambda builder, a, b: builder.fadd(a, b))
+    return _emit(a(a, a), lambda builder, a, b: builder.fadd(a, b))
 
 
 @intrinsic
 def subtract(_: Any, a: Any, b: Any) -> Any:
-    return _emit(vector(vector, vector), lambda builder, a, b: builder.fsub(a, b))
+    return _emit(a(a, a), lambda builder, a, b: builder.fsub(a, b))
 
 
 @intrinsic
 def multiply(_: Any, a: Any, b: Any) -> Any:
-    return _emit(vector(vector, vector), lambda builder, a, b: builder.fmul(a, b))
+    return _emit(a(a, a), lambda builder, a, b: builder.fmul(a, b))
 
 
 @intrinsic
 def divide(_: Any, a: Any, b: Any) -> Any:
-    return _emit(vector(vector, vector), lambda builder, a, b: builder.fdiv(a, b))
+    return _emit(a(a, a), lambda builder, a, b: builder.fdiv(a, b))
 
 
 @intrinsic
 def maximum(_: Any, a: Any, b: Any) -> Any:
-    return _emit(
-        vector(vector, vector), lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b)
-    )
+    return _emit(a(a, a), lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 
 
 @intrinsic
 def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c"""
-    return _emit(vector(vector, vector, vector), _fma)
+    return _emit(a(a, a, a), _fma)
 
 
 @intrinsic
 def above(_: Any, a: Any, b: Any) -> Any:
     """Bit i is set where a > b in lane i."""
-    return _emit(
-        types.uint32(vector, vector),
-        lambda builder, a, b: builder.bitcast(builder.fcmp_ordered(">", a, b), cgutils.int32_t),
-    )
+
+    def build(builder: Any, a: Any, b: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered(">", a, b), ir.IntType(a.type.count))
+        return builder.zext(bits, ir.IntType(64))
+
+    return _emit(types.int64(a, a), build)
 
 
 @intrinsic
 def where_above(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     return _emit(
-        vector(vector, vector, vector, vector),
+        a(a, a, a, a),
         lambda builder, a, b, then, otherwise: builder.select(
             builder.fcmp_ordered(">", a, b), then, otherwise
         ),
@@ -188,22 +196,22 @@ def lowest_bit(_: Any, bits: Any) -> Any:
     return _emit(types.int64(types.int64), lambda builder, bits: builder.cttz(bits, cgutils.true_bit))
 
 
-def _of_llvm(name: str) -> Any:
+def _of_llvm(name: str, vector: _Vector) -> Any:
     def build(builder: Any, a: Any) -> Any:
-        kind = ir.FunctionType(_VECTOR, [_VECTOR])
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"{name}.v{LANES}f32"), [a])
+        kind, full_name = ir.FunctionType(a.type, [a.type]), f"{name}.v{vector.lanes}f32"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, full_name), [a])
 
     return _emit(vector(vector), build)
 
 
 @intrinsic
 def sqrt(_: Any, a: Any) -> Any:
-    return _of_llvm("llvm.sqrt")
+    return _of_llvm("llvm.sqrt", a)
 
 
 @intrinsic
 def floor(_: Any, a: Any) -> Any:
-    return _of_llvm("llvm.floor")
+    return _of_llvm("llvm.floor", a)
 
 
 @intrinsic
@@ -216,7 +224,7 @@ def total(_: Any, a: Any) -> Any:
             a = builder.fadd(builder.shuffle_vector(a, a, low), builder.shuffle_vector(a, a, high))
         return builder.extract_element(a, cgutils.int32_t(0))
 
-    return _emit(types.float32(vector), build)
+    return _emit(types.float32(a), build)
 
 
 @intrinsic
@@ -230,8 +238,9 @@ def fma_each(_: Any, sums: Any, lanes: Any, scales: Any, at: Any, step: Any, cou
         for index in range(len(sums)):
             used = builder.select(builder.icmp_signed("<", last, last.type(index)), last, last.type(index))
             scale = builder.load(builder.gep(builder.gep(data, [builder.mul(used, step)]), [at]))
-            total = _fma(builder, _splat(builder, scale), lanes, builder.extract_value(totals, index))
+            scale = _splat(builder, scale, lanes.type.count)
+            total = _fma(builder, scale, lanes, builder.extract_value(totals, index))
             totals = builder.insert_value(totals, total, index)
         return totals
 
-    return sums(sums, vector, scales, types.intp, types.intp, types.intp), build
+    return sums(sums, lanes, scales, types.intp, types.intp, types.intp), build
