@@ -92,7 +92,7 @@ def encoder_of(build: Callable[[], nn.Module], binning: Binning, weights: Weight
         module = build()
     state = {name.removeprefix("encoder."): torch.tensor(value) for name, value in weights.items()}
     module.load_state_dict(state, assign=True)
-    module.eval().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    module.eval().to(memory_format=torch.channels_last)
 
     @torch.inference_mode()
     def encode(sample: Sample) -> Encoding:

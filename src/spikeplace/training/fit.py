@@ -38,7 +38,7 @@ def fit(
         vae = Vae(network, binning, len(cells), norm=True)
         kind = OBJECTIVES[network.neuron]
         kind.start(vae, store)
-        vae.encoder.convolutions.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        vae.encoder.convolutions.to(memory_format=torch.channels_last)
         objective = kind(vae, schedule, batches_per_epoch(len(xy), schedule), device)
         optimise(objective, step, len(xy), schedule, seed, objective.parameter_groups(), checkpoint)
     vae.encoder.fold()

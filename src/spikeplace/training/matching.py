@@ -24,7 +24,7 @@ def new_vae(preset: Preset, cells: int) -> Vae:
     assert preset.network is not None
     vae = Vae(preset.network, preset.binning, cells)
     cast(SpeckModule, vae.encoder).start()
-    return vae.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return vae.to(memory_format=torch.channels_last)
 
 
 class MatchingObjective(nn.Module):

@@ -54,7 +54,7 @@ def _checked(path: Path, stream: Stream, sensor: Sensor) -> Iterator[np.ndarray]
             first_us = events["t"][0]
         last_us, *address = events[-1].item()
         if last_us <= first_us and not any(address):
-            filled = np.flatnonzero(events != events[-1]).max(initial=-1) + 1
+            filled = int(np.flatnonzero(events != events[-1]).max(initial=-1)) + 1
             if blanks or len(events) - filled >= MIN_BLANK_ROWS:
                 blanks += len(events) - filled
                 events = events[:filled]

@@ -37,7 +37,7 @@ def _numbers(given: Any, dimensions: int, what: str) -> np.ndarray:
     try:
         values = np.asarray(given)
         if values.dtype.kind in "Mm":
-            values = (values - np.zeros((), values.dtype)) / np.timedelta64(1, "s")
+            values = np.divide(values - np.zeros((), values.dtype), np.timedelta64(1, "s"))
         if values.ndim == dimensions:
             return values.astype(float, casting="unsafe" if values.dtype == object else "same_kind")
     except TypeError, ValueError:

@@ -171,7 +171,7 @@ def _forward(body: Body, up: np.ndarray) -> np.ndarray:
 
 
 def _stays_level(xy: np.ndarray, height: np.ndarray, body: Body | None, up: np.ndarray) -> bool:
-    allowed_m = np.clip(MAX_HEIGHT_SHARE * np.hypot(*map(np.ptp, xy.T)), *HEIGHT_LIMITS_M)
+    allowed_m = np.clip(MAX_HEIGHT_SHARE * np.hypot(np.ptp(xy[:, 0]), np.ptp(xy[:, 1])), *HEIGHT_LIMITS_M)
     if np.ptp(np.quantile(height, [0.05, 0.95])) > allowed_m:
         return False
     if body is None:

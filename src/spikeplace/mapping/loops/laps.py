@@ -61,9 +61,8 @@ def _matches(draft: SiteData, samples: TripSamples, recent: int) -> Iterator[int
     for own, sample in enumerate(samples, len(places.t) - len(samples)):
         code, since = coder.code(encoder(sample)), np.arange(max(before, own - LOOK_BACK), own)
         unlike = since[code.similarities(index, since) < floor]
-        before = max(
-            unlike.max(initial=0) - recent, before, int(np.searchsorted(places.trip, places.trip[own]))
-        )
+        trip_start = int(np.searchsorted(places.trip, places.trip[own]))
+        before = max(int(unlike.max(initial=0)) - recent, before, trip_start)
         exact, rough = (
             partial(masked, way, own, before) for way in (code.similarities, code.rough_similarities)
         )

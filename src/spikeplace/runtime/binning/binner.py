@@ -111,10 +111,11 @@ def _bin_events(
     count, first, step = 1, 1, 0
     for key in keys:
         if key >> 17 != step:
-            first, step = count, key >> 17
-        slot = slots[np.uint32(key & 0x1FFFF)]
-        slot, count = np.uint32(count if slot < first else slot), count + (slot < first)
-        slots[np.uint32(key & 0x1FFFF)], entry = slot, entries[slot]
+            first, step = count, int(key >> 17)
+        cell = np.uint32(key & 0x1FFFF)
+        new = slots[cell] < first
+        slots[cell], count = count if new else slots[cell], count + new
+        entry = entries[slots[cell]]
         entry.step, entry.y, entry.x, entry.channel = step, key >> 9 & 255, key >> 1 & 255, key & 1
         entry.value += 1
     for entry in entries[1:count]:
@@ -173,7 +174,7 @@ def _structure(image: np.ndarray) -> float:
     mean, across, down, energy = root.mean(), 0.0, 0.0, 1e-12
     for y, x in np.ndindex(root.shape):
         here = root[y, x] - mean
-        energy += here * here
+        energy += float(here * here)
         across += here * (root[y, x - 1] - mean) if x else 0.0
         down += here * (root[y - 1, x] - mean) if y else 0.0
     return max(across, down) / energy

@@ -27,7 +27,7 @@ class Optics(NamedTuple):
 
 
 def random_optics(rng: np.random.Generator) -> Optics:
-    fov, height = np.radians(rng.uniform(45, 150)), rng.choice([720, 960, 960, 1280])
+    fov, height = np.radians(rng.uniform(45, 150)), int(rng.choice([720, 960, 960, 1280]))
     fisheye = fov > np.radians(rng.uniform(70, 120))
     focal = 1280 / fov if fisheye else 640 / np.tan(fov / 2)
     lens = Lens(
