@@ -112,6 +112,18 @@ def test_a_power_loss_leaves_the_good_part(name, zeros, events, write, read_all,
     assert "good part" in caplog.text or (not zeros and name not in CUTTABLE)
 
 
+@pytest.mark.parametrize("zeros", [0, 70_001])
+def test_a_db3_that_is_cut_anywhere_gives_no_wrong_event(zeros, events, write, read_all):
+    path = write("a.db3", events)
+    content = path.read_bytes()
+    for size in range(
+        len(content) * 3 // 4 // 512 * 512, len(content) - 4096, 1536
+    ):  # short of the last page
+        path.write_bytes(content[:size] + bytes(zeros))
+        found = read_all(path, sensor=DAVIS)
+        assert len(found) > len(events) / 3 and np.array_equal(found, events[: len(found)]), size
+
+
 def test_zeros_after_a_whole_file_add_nothing(any_format, events, write, read_all):
     if any_format == "a.parquet":
         pytest.skip("its index must end the file")

@@ -5,13 +5,13 @@ rosbags reads a bag through its index. A bag that was never closed has none, and
 
 import bz2
 import io
-import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from spikeplace.core.errors import import_extra
+from spikeplace.io import db3
 from spikeplace.io.folders import listed
 from spikeplace.io.streams import DamageError, blaming, say_cut, zero_tail
 
@@ -36,10 +36,12 @@ def open_bag(path: Path) -> Bag:
             for _, _, data in bag.messages([c for c in bag.connections if c.topic == topic]):
                 yield data
 
-    # In a cut MCAP file, rosbags takes any bytes for a record's length, and asks for that much memory.
-    with suppress(DamageError, MemoryError), blaming(path), reader(path) as bag:
-        return Bag({c.topic: _plain(c.msgtype) for c in bag.connections if c.msgcount}, indexed, ros1)
-    if path.is_dir():  # its metadata.yaml is missing, or is one that rosbags refuses
+    files = listed(path, (".db3",)) if path.is_dir() else [path]
+    if not any(_starts_with(file, b"SQLite") and db3.lacks_pages(file) for file in files):
+        # In a cut MCAP file, rosbags takes any bytes for a record's length, and asks for that much memory.
+        with suppress(DamageError, MemoryError), blaming(path), reader(path) as bag:
+            return Bag({c.topic: _plain(c.msgtype) for c in bag.connections if c.msgcount}, indexed, ros1)
+    if path.is_dir():  # a part is cut, or its metadata.yaml is missing or is one that rosbags refuses
         parts = [open_bag(file) for file in listed(path, (".mcap", ".db3")) if file.stat().st_size]
         types = {topic: kind for part in parts for topic, kind in part.types.items()}
         return Bag(
@@ -49,7 +51,7 @@ def open_bag(path: Path) -> Bag:
 
 
 def _recovered(path: Path, ros1: bool) -> Bag:
-    walk = _walk_ros1 if ros1 else _walk_mcap if _starts_with(path, b"\x89MCAP") else _walk_sqlite
+    walk = _walk_ros1 if ros1 else _walk_mcap if _starts_with(path, b"\x89MCAP") else db3.walk
 
     def good_part() -> Iterator[Message]:
         with suppress(DamageError, KeyError), blaming(path):  # a damaged record lacks fields
@@ -77,16 +79,6 @@ def _walk_mcap(path: Path) -> Iterator[Message]:
         messages = reader(file, validate_crcs=True, record_size_limit=MAX_RECORD_BYTES)
         for schema, channel, message in messages.iter_messages(log_time_order=False):
             yield channel.topic, schema.name if schema else "", message.data
-
-
-def _walk_sqlite(path: Path) -> Iterator[Message]:
-    address = f"{path.resolve().as_uri()}?immutable=1"
-    # One thread may read ahead, and another close the file.
-    with closing(sqlite3.connect(address, uri=True, check_same_thread=False)) as database:
-        database.execute("PRAGMA writable_schema = ON")  # accepts a file shorter than its header says
-        yield from database.execute(
-            "SELECT name, type, data FROM messages CROSS JOIN topics ON topic_id = topics.id"
-        )
 
 
 def _walk_ros1(path: Path) -> Iterator[Message]:
