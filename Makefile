@@ -30,11 +30,12 @@ test-robot: .venv/installed
 	SPIKEPLACE_ROBOT_VENV=.venv-robot $(BIN)/pytest tests/robot/test_robot.py
 
 # ROS announces itself to the whole network, so it runs where there is only loopback.
+# The install is editable, to share the compiled kernels of the other tests.
 test-ros: .venv/installed
 	$(PYTHON) -m venv --clear .venv-ros
 	.venv-ros/bin/pip install --quiet -c constraints.txt -r requirements-robot.txt 'ros-rclpy[fastrtps]' \
 		ros-diagnostic-msgs ros-geometry-msgs ros-nav-msgs
-	.venv-ros/bin/pip install --quiet --no-deps .
+	.venv-ros/bin/pip install --quiet --no-deps -e .
 	SPIKEPLACE_ROS_VENV=.venv-ros unshare --map-root-user --net \
 		sh -c 'ip link set lo up && $(BIN)/pytest tests/robot/test_ros.py'
 
