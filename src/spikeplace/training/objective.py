@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from typing import cast
 
@@ -88,6 +89,8 @@ class FilteredObjective(Objective):
     def __init__(self, vae: Vae, schedule: Schedule, batches: int, device: torch.device) -> None:
         super().__init__(vae, schedule, batches, device)
         self._beta /= batches
+        if vae.excitation is None:  # with only the decoder against it, the penalty silences the encoder
+            self._schedule = replace(schedule, activity_weight=0.0)
         for weight in list(vae.encoder.convolutions.parameters())[2::2]:  # of the layers that get spikes
             weight.register_hook(_centred)
         # A bias that crosses zero makes its whole channel fire at once, which floods the next layer.
