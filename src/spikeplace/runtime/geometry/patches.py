@@ -7,6 +7,7 @@ from numba import njit
 
 from spikeplace.core.geometry import PATCH
 from spikeplace.runtime.kernels.lanes import LANES, add, fma, load, maximum, multiply, splat, store
+from spikeplace.runtime.kernels.strips import WIDE, load_wide, splat_wide
 
 HALF = PATCH // 2
 ROWS = 8  # of a window of scores, which is LANES wide
@@ -84,23 +85,26 @@ def correlate(
     They go to the flat `scores` from `start` on, in rows that are `pitch` apart.
     """
     height, width = image.edges.shape
-    x, y, zero = left + MARGIN_X, top + MARGIN_Y, splat(0)
+    x, y = left + MARGIN_X, top + MARGIN_Y
     if not (HALF <= x <= width - LANES - HALF and HALF <= y <= height - BAND - HALF):
         for row in range(BAND):
-            store(scores, start + row * pitch, zero)
+            store(scores, start + row * pitch, splat(0))
         return
-    a = b = c = d = zero
-    for dx in range(PATCH):  # going down a column of the patch, each row that is loaded serves four sums
-        at = (y - HALF) * width + x + dx - HALF
-        first, second = load(image.edges, at), load(image.edges, at + width)
-        third = load(image.edges, at + 2 * width)
-        for dy in range(PATCH):
-            weight, fourth = splat(patch[dy * PATCH + dx]), load(image.edges, at + (dy + 3) * width)
-            a, b = fma(weight, first, a), fma(weight, second, b)
-            c, d = fma(weight, third, c), fma(weight, fourth, d)
-            first, second, third = second, third, fourth
-    for row, sums in enumerate((a, b, c, d)):
-        store(scores, start + row * pitch, multiply(sums, load(image.gain, (y + row) * width + x)))
+    for lane in range(0, LANES, WIDE):
+        a = b = c = d = splat_wide(0)
+        for dx in range(PATCH):  # going down a column of the patch, each row that is loaded serves four sums
+            at = (y - HALF) * width + x + lane + dx - HALF
+            first, second = load_wide(image.edges, at), load_wide(image.edges, at + width)
+            third = load_wide(image.edges, at + 2 * width)
+            for dy in range(PATCH):
+                weight = splat_wide(patch[dy * PATCH + dx])
+                fourth = load_wide(image.edges, at + (dy + 3) * width)
+                a, b = fma(weight, first, a), fma(weight, second, b)
+                c, d = fma(weight, third, c), fma(weight, fourth, d)
+                first, second, third = second, third, fourth
+        for row, sums in enumerate((a, b, c, d)):
+            gain = load_wide(image.gain, (y + row) * width + x + lane)
+            store(scores, start + row * pitch + lane, multiply(sums, gain))
 
 
 @kernel

@@ -3,7 +3,8 @@
 import numpy as np
 from numba import njit
 
-from spikeplace.runtime.kernels.lanes import LANES, fma, load, splat, store
+from spikeplace.runtime.kernels.lanes import LANES, fma, store
+from spikeplace.runtime.kernels.strips import WIDE, load_wide, splat_wide
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -36,13 +37,14 @@ def dots(rows: np.ndarray, scales: np.ndarray, chosen: np.ndarray, columns: np.n
             scale = scales[row]
             for element in range(length):
                 four[index, element] = np.float32(rows[row, element]) * scale
-        a = b = c = d = splat(0)
-        for element in range(length):
-            lanes = load(columns, element * LANES)
-            a, b = fma(splat(four[0, element]), lanes, a), fma(splat(four[1, element]), lanes, b)
-            c, d = fma(splat(four[2, element]), lanes, c), fma(splat(four[3, element]), lanes, d)
-        for index, sums in enumerate((a, b, c, d)):
-            store(out, (first + index) * LANES, sums)
+        for lane in range(0, LANES, WIDE):
+            a = b = c = d = splat_wide(0)
+            for element in range(length):
+                x = load_wide(columns, element * LANES + lane)
+                a, b = fma(splat_wide(four[0, element]), x, a), fma(splat_wide(four[1, element]), x, b)
+                c, d = fma(splat_wide(four[2, element]), x, c), fma(splat_wide(four[3, element]), x, d)
+            for index, sums in enumerate((a, b, c, d)):
+                store(out, (first + index) * LANES + lane, sums)
     return out[: len(chosen)]
 
 

@@ -14,3 +14,6 @@ _asked = vars(config)["CPU_FEATURES"]
 STRIP = LANES if "+avx512f" in (get_host_cpu_features().flatten() if _asked is None else _asked) else 8
 
 load, splat = sources(STRIP)
+
+WIDE = min(2 * STRIP, LANES)  # for a kernel that keeps only four sums: narrower ones would wait on each other
+load_wide, splat_wide = sources(WIDE)

@@ -6,7 +6,8 @@ import numpy as np
 from numba import njit
 
 from spikeplace.runtime.kernels.dots import unit
-from spikeplace.runtime.kernels.lanes import LANES, fma, load, splat, store, total, zeros
+from spikeplace.runtime.kernels.lanes import LANES, fma, store, total, zeros
+from spikeplace.runtime.kernels.strips import WIDE, load_wide, splat_wide
 from spikeplace.runtime.places.edge_images import STRAIGHT
 
 REACH = 1 / 4  # of the image's width, that the search covers to each side
@@ -80,7 +81,7 @@ def _slide(vector: np.ndarray, column: int, shifts: int, basis: np.ndarray) -> t
     length, axes, elements = len(vector), len(basis), basis.ravel()
     rows, padded = zeros(4 * CHUNK), zeros(length + CHUNK + (shifts - 1) * column)
     padded[shifts // 2 * column :][:length] = vector
-    sums, out = zeros(4 * shifts * LANES), np.empty((axes + shifts + 3) * shifts, np.float32)
+    sums, out = zeros(4 * shifts * WIDE), np.empty((axes + shifts + 3) * shifts, np.float32)
     for first in range(0, axes + shifts, 4):  # four rows share each load of the vector
         for start in range(0, length, CHUNK):
             count = min(CHUNK, length - start)
@@ -90,10 +91,10 @@ def _slide(vector: np.ndarray, column: int, shifts: int, basis: np.ndarray) -> t
                 else:
                     _copy(padded, (first + row - axes) * column + start, count, rows, row * CHUNK)
             for shift in range(shifts):
-                _add_products(rows, padded, shift * column + start, sums, shift * LANES, shifts * LANES)
+                _add_products(rows, padded, shift * column + start, sums, shift * WIDE, shifts * WIDE)
         for index in range(4 * shifts):
-            out[first * shifts + index] = total(load(sums, index * LANES))
-            store(sums, index * LANES, splat(0))
+            out[first * shifts + index] = total(load_wide(sums, index * WIDE))
+            store(sums, index * WIDE, splat_wide(0))
     products = out.reshape(-1, shifts)
     return products[:axes], products[axes : axes + shifts]
 
@@ -104,15 +105,15 @@ def _add_products(
 ) -> None:
     """Add the lanes of four rows, times the vector from `start` on, to their sums."""
     a, b, c, d = (
-        load(sums, at),
-        load(sums, at + pitch),
-        load(sums, at + 2 * pitch),
-        load(sums, at + 3 * pitch),
+        load_wide(sums, at),
+        load_wide(sums, at + pitch),
+        load_wide(sums, at + 2 * pitch),
+        load_wide(sums, at + 3 * pitch),
     )
-    for offset in range(0, CHUNK, LANES):
-        x = load(vector, start + offset)
-        a, b = fma(load(rows, offset), x, a), fma(load(rows, CHUNK + offset), x, b)
-        c, d = fma(load(rows, 2 * CHUNK + offset), x, c), fma(load(rows, 3 * CHUNK + offset), x, d)
+    for offset in range(0, CHUNK, WIDE):
+        x = load_wide(vector, start + offset)
+        a, b = fma(load_wide(rows, offset), x, a), fma(load_wide(rows, CHUNK + offset), x, b)
+        c, d = fma(load_wide(rows, 2 * CHUNK + offset), x, c), fma(load_wide(rows, 3 * CHUNK + offset), x, d)
     for row, lanes in enumerate((a, b, c, d)):
         store(sums, at + row * pitch, lanes)
 
