@@ -111,6 +111,18 @@ def test_a_penalty_brings_the_flips_down_to_their_budget(frames):
     assert most_flips(30.0) < 1.2 * FLIP_BUDGET and most_flips(0.0) > 1.5 * FLIP_BUDGET
 
 
+def test_an_unguided_encoder_trains_without_the_penalty(frames):
+    network = Network("filtered", (8, 16), 5, ((16, 4, 4), (2, 4, 4)))
+    preset = replace(PRESETS["paper"], binning=Binning(16, 20, crop=True), network=network)
+    plain = replace(preset, schedule=replace(preset.schedule, activity_weight=0.0))
+    np.testing.assert_equal(
+        *(
+            spikeplace.train(frames, frame_ms=100, preset=each, place_latents=0, epochs=1).weights
+            for each in (preset, plain)
+        )
+    )
+
+
 def test_the_seed_decides_the_weights_and_torch_is_left_alone(frames):
     state = torch.get_rng_state()
     a, b, c = (spikeplace.train(frames, frame_ms=100, epochs=2, seed=seed).weights for seed in (1, 1, 2))
