@@ -55,7 +55,7 @@ def time_encoders(site: spikeplace.Site, samples: list[Sample], latents: bool) -
     """Microseconds a sample, and each peer's difference. Peers are handed ready counts."""
     encoder = make_encoder(site.preset, site.weights, latents)
     runs = {ONNX: peers.onnx_runtime(site, latents)}
-    runs |= {name: peers.traced(site, kind, latents) for name, kind in peers.MODULES.items()}
+    runs |= {name: peers.compiled(site, kind, latents) for name, kind in peers.MODULES.items()}
     counts = [summed(sample.entries, site.preset.binning.size)[None, None] for sample in samples]
     ours = [part for encoding in map(encoder, samples) for part in encoding[::-1] if part.size]
     differences = {
@@ -80,7 +80,12 @@ def compare_encoders(site: spikeplace.Site, samples: list[Sample]) -> Times:
     for name, runs in RUNS.items():
         worst = max(differences.get(name, 0) for _, differences in columns.values())
         spreads = (Spread.of(times[name]) for times, _ in columns.values())
-        row(name, runs + ", traced" * (name in peers.MODULES), *spreads, f"{worst:.0e}" if worst else "")
+        row(
+            name,
+            runs + ", `torch.compile`" * (name in peers.MODULES),
+            *spreads,
+            f"{worst:.0e}" if worst else "",
+        )
     usual = next(iter(columns.values()))[0]
     return {name: times / usual[OURS] for name, times in usual.items()}
 

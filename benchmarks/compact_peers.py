@@ -5,7 +5,6 @@ are given its spike function. SpikingJelly's own integer neuron, `ILIFNode`, giv
 """
 
 import tempfile
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 
@@ -16,6 +15,7 @@ import snntorch
 import torch
 from spikingjelly.activation_based import neuron
 from torch import Tensor
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import spikeplace
 from spikeplace.export.onnx_graph import write_onnx
@@ -77,16 +77,14 @@ class _Whole(torch.nn.Module):
         return (grid, self.vae.heads(features)[0]) if self.latents else (grid,)
 
 
-def traced(site: spikeplace.Site, kind: type[PyTorch], latents: bool) -> Run:
-    """Tracing drops what the outputs do not need. At one sample it beats eager mode and `torch.compile`."""
+def compiled(site: spikeplace.Site, kind: type[PyTorch], latents: bool) -> Run:
+    """Recorded as one graph first, so that no Python of the libraries is left to run."""
     network, binning = site.preset.network, site.preset.binning
     vae = with_encoder(Vae.from_weights(network, binning, len(site.cells), site.weights), kind)
-    with warnings.catch_warnings(action="ignore"):
-        whole = _Whole(vae, latents).eval().requires_grad_(False)
-        script = torch.jit.optimize_for_inference(
-            torch.jit.trace(whole, torch.zeros(1, 1, binning.size, binning.size), check_trace=False)
-        )
-    return lambda counts: script(torch.from_numpy(counts))
+    whole = _Whole(vae, latents).eval().requires_grad_(False)
+    graph = make_fx(whole)(torch.zeros(1, 1, binning.size, binning.size))
+    run = torch.no_grad()(torch.compile(graph, fullgraph=True, options={"freezing": True}))
+    return lambda counts: run(torch.from_numpy(counts))
 
 
 def onnx_runtime(site: spikeplace.Site, latents: bool) -> Run:

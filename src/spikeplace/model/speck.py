@@ -89,8 +89,7 @@ class SpeckModule(EncoderModule):
         for depth, layer in enumerate(self.descriptor):
             weight, bias = map(symmetric, layer.parameters())
             x = conv2d(relu(x) if depth else x, weight, bias, (2, 1), 1)
-        shape = map(int, x.shape[1:])  # sizes are tensors while torch traces
-        down, across = (torch.from_numpy(blurs).to(x.device) for blurs in descriptor_blurs(*shape))
+        down, across = (torch.from_numpy(blurs).to(x.device) for blurs in descriptor_blurs(*x.shape[1:]))
         x = (down @ x @ across).float()
         return x * (1 + x.square().sum(dim=1, keepdim=True)).rsqrt()
 
