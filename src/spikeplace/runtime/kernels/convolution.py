@@ -101,8 +101,8 @@ def convolve(images: np.ndarray, weight: np.ndarray, out: np.ndarray) -> np.ndar
     taps = tap_offsets(images, weight, stride)
     count = len(taps)
     for first in range(0, outputs, 8):
-        for column in range(0, out.shape[2], STRIP):
-            for row in range(out.shape[1]):
+        for row in range(out.shape[1]):
+            for column in range(0, out.shape[2], STRIP):
                 start = offset(images, 0, row * stride, column)
                 sums = (zero, zero, zero, zero, zero, zero, zero, zero)  # eight outputs share each load
                 for tap in range(count):
@@ -139,8 +139,8 @@ def convolve_twins(
     step, down = sources * height * 6, images.shape[1] // out.shape[1]
     zero, lowest = splat(0), splat(least)
     for first in range(0, pairs, 4):
-        for column in range(0, out.shape[2], STRIP):
-            for row in range(out.shape[1]):
+        for row in range(out.shape[1]):
+            for column in range(0, out.shape[2], STRIP):
                 even = odd = (zero, zero, zero, zero)
                 at, top = first * step, row * down - (height - 1) // 2
                 for source in range(sources):
