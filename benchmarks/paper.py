@@ -20,7 +20,7 @@ from spikeplace.runtime.binning import Binner
 from spikeplace.runtime.encoders import make_encoder
 from spikeplace.runtime.kernels.sparse import dense
 from spikeplace.training.losses import Targets, guided_losses
-from spikeplace.training.objective import FilteredObjective
+from spikeplace.training.objective import FilteredObjective, has_bfloat16
 
 SCENES = {"sparse": (0, 0.1), "usual": (0.1, 0.9), "busy": (0.9, 1)}  # of the samples, ranked by their events
 OUR_SAMPLES, PEER_SAMPLES = 16, 2  # a round; a dense peer takes the same time for any sample
@@ -53,7 +53,8 @@ def peers_of(site: spikeplace.Site) -> dict[str, Runner]:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(path, options)
-    runners = {name: in_torch(name) for name in (*peers.PEERS, BFLOAT16)}
+    names = [*peers.PEERS, BFLOAT16] if has_bfloat16(torch.device("cpu")) else peers.PEERS
+    runners = {name: in_torch(name) for name in names}
     return runners | {"ONNX Runtime": lambda x: session.run(None, {"samples": x})[0][0]}
 
 
