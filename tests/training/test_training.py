@@ -124,11 +124,13 @@ def test_an_unguided_encoder_trains_without_the_penalty(frames):
 
 
 def test_the_seed_decides_the_weights_and_torch_is_left_alone(frames):
-    state = torch.get_rng_state()
+    state, threads = torch.get_rng_state(), torch.get_num_threads()
+    torch.set_num_threads(3)
     a, b, c = (spikeplace.train(frames, frame_ms=100, epochs=2, seed=seed).weights for seed in (1, 1, 2))
     np.testing.assert_equal(a, b)
     assert (a["mean.weight"] != c["mean.weight"]).any()
-    assert torch.equal(state, torch.get_rng_state())
+    assert torch.equal(state, torch.get_rng_state()) and torch.get_num_threads() == 3
+    torch.set_num_threads(threads)
 
 
 def test_weights_that_diverge_under_a_finite_loss_are_not_returned():

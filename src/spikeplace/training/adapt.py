@@ -17,7 +17,7 @@ from spikeplace.mapping.store import SampleStore
 from spikeplace.mapping.trips import TripSamples
 from spikeplace.model.speck import SpeckModule
 from spikeplace.model.vae import Vae
-from spikeplace.training.loop import optimise, training_device
+from spikeplace.training.loop import one_thread, optimise, training_device
 from spikeplace.training.losses import Targets, cell_shares, position_codes
 from spikeplace.training.matching import MatchingObjective, new_vae
 from spikeplace.training.noise import noisy_counts
@@ -47,7 +47,7 @@ def adapt(
     positions = torch.from_numpy(position_codes(xy, cells.shape[1] == 1, network.place_latents))
     gain = USUAL_EVENTS / samples.usual_events
 
-    with training_device(seed) as device:
+    with training_device(seed) as device, one_thread():
         vae = new_vae(preset, len(cells))
         encoder, updates = cast(SpeckModule, vae.encoder), schedule.epochs * len(xy) / schedule.batch
         rate = ADAPTING_RATE / max(max(updates, schedule.min_updates) / ADAPTING_UPDATES, 1)

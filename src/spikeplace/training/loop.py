@@ -49,6 +49,17 @@ def training_device(seed: int) -> Iterator[torch.device]:
             distributed.destroy_process_group()
 
 
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For small operations. Threads gain little on them, and wait for each other on a busy machine."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
 def batches_per_epoch(samples: int, schedule: Schedule) -> int:
     return max(samples // schedule.batch, 1)
 
