@@ -199,7 +199,8 @@ def test_a_killed_training_resumes_to_the_same_weights(frames, tmp_path, process
     assert not (tmp_path / "killed.map").exists()
     resumed, whole = start("killed.map", 29512), start("whole.map", 29513)
     assert "resuming" in resumed.communicate()[1]
-    assert "resuming" not in whole.communicate()[1]
+    said = whole.communicate()[1]
+    assert "resuming" not in said and "leaked" not in said
     np.testing.assert_equal(
         *(spikeplace.Site.load(tmp_path / name).weights for name in ("killed.map", "whole.map"))
     )

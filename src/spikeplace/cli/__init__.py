@@ -80,10 +80,18 @@ class _OnceEach:
         return new
 
 
+def _end_quickly() -> None:
+    """Spare Python a last search of all of Numba for garbage. Torch's Triton would report that as a leak."""
+    if "triton" in sys.modules:
+        gc.unfreeze()
+    else:
+        gc.freeze()
+
+
 def main(arguments: list[str] | None = None) -> None:
     # NumPy's matrices are all small here, and idle BLAS threads would spin on the cores that work.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    atexit.register(gc.freeze)  # or Python would search all of Numba for garbage, only to end
+    atexit.register(_end_quickly)
     handler = logging.StreamHandler()
     handler.addFilter(_OnceEach())
     logging.basicConfig(format="%(message)s", handlers=[handler])
