@@ -52,6 +52,6 @@ bench-accuracy: .venv/installed-bench
 # SpikingJelly goes in without its dependencies: it asks for torchvision, which it does not need here.
 .venv/installed: pyproject.toml constraints.txt .python-version
 	$(PYTHON) -m venv --clear .venv
-	$(BIN)/pip install --quiet --no-compile -c constraints.txt -e '.[all,dev]'
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[all,dev]'
 	$(BIN)/pip install --quiet -c constraints.txt --no-deps spikingjelly
 	touch $@
