@@ -1,5 +1,6 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
+INSTALL = $(BIN)/uv pip install --quiet --compile-bytecode --python $(@D) -c constraints.txt
 LOWEST := $(BIN)/uv pip install --quiet --python .venv-lowest
 
 .PHONY: demo test bench bench-accuracy test-lowest test-robot test-ros
@@ -23,21 +24,11 @@ test-lowest: .venv/installed
 	$(LOWEST) -c constraints.txt --no-deps spikingjelly
 	OMP_NUM_THREADS=1 .venv-lowest/bin/pytest $(or $(TESTS),--numprocesses 2 --dist loadfile)
 
-test-robot: .venv/installed
-	$(PYTHON) -m venv --clear .venv-robot
-	.venv-robot/bin/pip install --quiet -c constraints.txt -r requirements-robot.txt
-	.venv-robot/bin/pip install --quiet --no-deps .
+test-robot: .venv-robot/installed
 	SPIKEPLACE_ROBOT_VENV=.venv-robot $(BIN)/pytest tests/robot/test_robot.py
 
-# ROS announces itself to the whole network, so it runs where there is only loopback.
-# The install is editable, to share the compiled kernels of the other tests.
-test-ros: .venv/installed
-	$(PYTHON) -m venv --clear .venv-ros
-	.venv-ros/bin/pip install --quiet -c constraints.txt -r requirements-robot.txt 'ros-rclpy[fastrtps]' \
-		ros-diagnostic-msgs ros-geometry-msgs ros-nav-msgs
-	.venv-ros/bin/pip install --quiet --no-deps -e .
-	SPIKEPLACE_ROS_VENV=.venv-ros unshare --map-root-user --net \
-		sh -c 'ip link set lo up && $(BIN)/pytest tests/robot/test_ros.py'
+test-ros: .venv-ros/installed
+	SPIKEPLACE_ROS_VENV=.venv-ros $(BIN)/pytest tests/robot/test_ros.py
 
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks speed
@@ -46,12 +37,22 @@ bench-accuracy: .venv/installed-bench
 	$(BIN)/python -m benchmarks accuracy
 
 .venv/installed-bench: .venv/installed
-	$(BIN)/pip install --quiet -c constraints.txt -e '.[bench]'
+	$(INSTALL) -e '.[bench]'
+	touch $@
+
+# These installs are editable, to share the compiled kernels of the other tests.
+.venv-ros/installed: EXTRA = 'ros-rclpy[fastrtps]' ros-diagnostic-msgs ros-geometry-msgs ros-nav-msgs
+.venv-robot/installed .venv-ros/installed: .venv/installed requirements-robot.txt
+	$(PYTHON) -m venv --clear --without-pip $(@D)
+	$(INSTALL) -r requirements-robot.txt $(EXTRA)
+	$(INSTALL) --no-deps -e .
 	touch $@
 
 # SpikingJelly goes in without its dependencies: it asks for torchvision, which it does not need here.
 .venv/installed: pyproject.toml constraints.txt .python-version
 	$(PYTHON) -m venv --clear .venv
-	$(BIN)/pip install --quiet -c constraints.txt -e '.[all,dev]'
-	$(BIN)/pip install --quiet -c constraints.txt --no-deps spikingjelly
+	$(BIN)/pip install --quiet -c constraints.txt uv
+	$(INSTALL) -e '.[all,dev]'
+	$(INSTALL) --no-deps spikingjelly
+	$(BIN)/python -m compileall -q src
 	touch $@

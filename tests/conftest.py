@@ -13,8 +13,12 @@ from spikeplace.runtime.binning.windows import windows
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
 
-# These need installs of their own: `make test-robot` and `make test-ros` build them, and name the files.
-collect_ignore = ["robot/test_robot.py", "robot/test_ros.py"]
+# These need installs of their own, which `make test-robot`, `make test-ros` and `.ci/run` build and name.
+collect_ignore = [
+    f"robot/test_{name}.py"
+    for name in ("robot", "ros")
+    if f"SPIKEPLACE_{name.upper()}_VENV" not in os.environ
+]
 
 
 @pytest.fixture(scope="session")

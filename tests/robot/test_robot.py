@@ -2,6 +2,8 @@
 
 import os
 import subprocess
+import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -10,6 +12,16 @@ import pytest
 def on_the_robot(program, *arguments):
     venv = os.environ.get("SPIKEPLACE_ROBOT_VENV") or pytest.fail("run `make test-robot`")
     return subprocess.run([Path(venv, "bin", program), *arguments], capture_output=True, text=True)
+
+
+def test_a_wheel_holds_every_file_of_the_package(tmp_path):
+    source = Path(__file__).parents[2] / "src"
+    subprocess.run(
+        [sys.executable, "-m", "uv", "build", "-q", "--wheel", "-o", tmp_path, source.parent], check=True
+    )
+    files = {path for path in source.rglob("*") if path.is_file() and "__pycache__" not in path.parts}
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        assert {source / name for name in wheel.namelist() if name.startswith("spikeplace/")} == files
 
 
 def test_it_has_no_torch():

@@ -4,7 +4,6 @@ import json
 import os
 import select
 import signal
-import socket
 import subprocess
 import time
 from contextlib import ExitStack
@@ -23,11 +22,22 @@ TOPICS = ["topic:/events", "--odometry", "/odom"]
 PATIENCE_S = 300  # for a process that hangs
 
 
+@pytest.fixture(scope="module")
+def python():
+    """The command for ROS's Python. ROS announces itself to the whole network, so it gets only loopback."""
+    venv = os.environ.get("SPIKEPLACE_ROS_VENV") or pytest.fail("run `make test-ros`")
+    holding = ["unshare", "--map-root-user", "--net", "sh", "-c", "ip link set lo up && echo up && exec cat"]
+    with subprocess.Popen(holding, text=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        assert holder.stdout.readline() == "up\n"
+        inside = ["nsenter", f"--target={holder.pid}", "--user", "--net", "--preserve-credentials"]
+        command = [*inside, Path(venv, "bin", "python")]
+        links = subprocess.check_output([*command, "-c", "import socket; print(socket.if_nameindex())"])
+        assert links == b"[(1, 'lo')]\n"
+        yield command
+
+
 @pytest.fixture
-def start(tmp_path):
-    venv = os.environ.get("SPIKEPLACE_ROS_VENV")
-    if not venv or [name for _, name in socket.if_nameindex()] != ["lo"]:
-        pytest.fail("this needs ROS, and a network with only loopback: run `make test-ros`")
+def start(python, tmp_path):
     # Shared memory would cross the namespace's border.
     environment = os.environ | {"FASTDDS_BUILTIN_TRANSPORTS": "UDPv4", "ROS_HOME": str(tmp_path)}
     with ExitStack() as stack:
@@ -35,7 +45,7 @@ def start(tmp_path):
         stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
 
         def start(*arguments, stdin=None):
-            command = [Path(venv, "bin", "python"), *map(str, arguments)]
+            command = [*python, *map(str, arguments)]
             process = subprocess.Popen(
                 command, env=environment, text=True, stdin=stdin, stdout=subprocess.PIPE
             )
