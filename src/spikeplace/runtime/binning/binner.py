@@ -104,7 +104,7 @@ def _bin_events(
             step = int((event.t - start_us + 1e-3) * per_us)
             keys[np.uint64(kept)] = step << 17 | rows[event.y] << 9 | columns[event.x] << 1 | (event.p == 0)
             kept, latest, in_order = kept + 1, step, in_order & (step >= latest)
-    keys = keys[:kept] if in_order else np.sort(keys[:kept])
+    keys = keys[:kept] if in_order else _by_step(keys[:kept], steps)
 
     entries = np.zeros(min(kept, 2 * steps * per_pixel.size) + 1, ENTRY)
     slots = np.zeros(len(per_pixel) << 9, np.uint32)  # each input's latest entry. Entry 0 stands for none.
@@ -121,6 +121,19 @@ def _bin_events(
     for entry in entries[1:count]:
         entry.value *= per_pixel[entry.y, entry.x]
     return entries[1:count], kept
+
+
+@njit(cache=True, nogil=True)
+def _by_step(keys: np.ndarray, steps: int) -> np.ndarray:
+    """A counting sort."""
+    starts, out = np.zeros(steps + 1, np.int64), np.empty_like(keys)
+    for key in keys:
+        starts[(key >> 17) + 1] += 1
+    starts = starts.cumsum()
+    for key in keys:
+        out[starts[key >> 17]] = key
+        starts[key >> 17] += 1
+    return out
 
 
 @njit(cache=True, nogil=True)
