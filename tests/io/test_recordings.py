@@ -1,5 +1,7 @@
+import sqlite3
 import sys
 import tracemalloc
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -122,6 +124,21 @@ def test_a_db3_that_is_cut_anywhere_gives_no_wrong_event(zeros, events, write, r
         path.write_bytes(content[:size] + bytes(zeros))
         found = read_all(path, sensor=DAVIS)
         assert len(found) > len(events) / 3 and np.array_equal(found, events[: len(found)]), size
+
+
+def test_a_black_image_at_the_end_of_a_db3_costs_no_event(events, write, read_all):
+    path = write("a.db3", events)
+    with closing(sqlite3.connect(path, autocommit=True)) as database:
+        topic = database.execute("SELECT * FROM topics").fetchone()
+        database.execute(
+            f"INSERT INTO topics VALUES (99, '/image', 'sensor_msgs/msg/Image'{', ?' * (len(topic) - 3)})",
+            topic[3:],
+        )
+        database.execute(
+            "INSERT INTO messages VALUES (0, 99, 0, zeroblob(90000))"
+        )  # first, on the last pages
+    assert path.read_bytes().endswith(bytes(4096))
+    assert np.array_equal(read_all(path, sensor=DAVIS), events)
 
 
 def test_zeros_after_a_whole_file_add_nothing(any_format, events, write, read_all):

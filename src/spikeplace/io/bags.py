@@ -51,15 +51,15 @@ def open_bag(path: Path) -> Bag:
 
 
 def _recovered(path: Path, ros1: bool) -> Bag:
-    walk = _walk_ros1 if ros1 else _walk_mcap if _starts_with(path, b"\x89MCAP") else db3.walk
+    mcap = _starts_with(path, b"\x89MCAP")
 
-    def good_part() -> Iterator[Message]:
+    def good_part(wanted: str) -> Iterator[Message]:
         with suppress(DamageError, KeyError), blaming(path):  # a damaged record lacks fields
-            yield from walk(path)
+            yield from _walk_ros1(path) if ros1 else _walk_mcap(path) if mcap else db3.walk(path, wanted)
 
     say_cut(path, "its index is missing")
-    types = {topic: _plain(kind) for topic, kind, _ in good_part()}
-    return Bag(types, lambda wanted: (data for topic, _, data in good_part() if topic == wanted), ros1)
+    types = {topic: _plain(kind) for topic, kind, _ in good_part("")}
+    return Bag(types, lambda wanted: (data for topic, _, data in good_part(wanted) if topic == wanted), ros1)
 
 
 class _Written(io.BufferedReader):

@@ -16,13 +16,16 @@ HEADER = struct.Struct(">16xH10xI")  # the bytes of a page, and the number of pa
 
 
 def lacks_pages(path: Path) -> bool:
-    """A sound file's last page may end in zeros, but it is there, and is not all zeros."""
+    """Whether its last page is missing or all zeros. Fewer zeros cannot be told from a message's own."""
     (page, pages), size = _layout(path), path.stat().st_size
     return size < pages * page or size - zero_tail(path) <= (pages - 1) * page
 
 
-def walk(path: Path) -> Iterator[tuple[str, str, bytes]]:
-    """Each message's topic, type and data."""
+def walk(path: Path, wanted: str) -> Iterator[tuple[str, str, bytes]]:
+    """Each message's topic and type, with its data only on the wanted topic.
+
+    Another topic's data may truly end in zeros, as a black image does, and must not end the walk.
+    """
     apsw = import_extra("apsw", "ros", "recovering a cut .db3 file")
     page, size = _layout(path)[0], path.stat().st_size
     end = size - zero_tail(path)
@@ -41,7 +44,9 @@ def walk(path: Path) -> Iterator[tuple[str, str, bytes]]:
     with closing(apsw.Connection(f"{path.resolve().as_uri()}?immutable=1", flags, name)) as database:
         database.execute("PRAGMA writable_schema = ON")  # accepts a file shorter than its header says
         yield from database.execute(
-            "SELECT name, type, data FROM messages CROSS JOIN topics ON topic_id = topics.id"
+            "SELECT name, type, iif(name = ?, data, x'')"
+            " FROM messages CROSS JOIN topics ON topic_id = topics.id",
+            (wanted,),
         )
 
 
