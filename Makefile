@@ -1,7 +1,8 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
-INSTALL = $(BIN)/uv pip install --quiet --system-certs --compile-bytecode --python $(@D) -c constraints.txt
+INSTALL = $(BIN)/uv pip install --quiet --compile-bytecode --python $(@D) -c constraints.txt
 LOWEST := $(BIN)/uv pip install --quiet --python .venv-lowest
+export UV_SYSTEM_CERTS := 1
 
 .PHONY: demo test bench bench-accuracy test-lowest test-robot test-ros
 
