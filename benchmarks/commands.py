@@ -120,7 +120,7 @@ def mapping_over_localizing(trip: sim.TripFiles, rounds: int = 3) -> list[tuple[
     return [
         (
             f"`map pretrained {flag}` ({Spread.of(mapped).median:.1f} s),"
-            f" times `localize` ({Spread.of(localize).median:.1f} s)",
+            f" times as long as `localize` ({Spread.of(localize).median:.1f} s)",
             Spread.of(mapped / localize),
             "at most",
             5,
@@ -139,7 +139,7 @@ def training_over_released(trip: sim.TripFiles) -> tuple[str, float, str, float]
             command("train", trip.events, "--poses", trip.poses, "-o", site, threads=1, source=source)
             costs_s.append(children_cpu_s() - start_s)
     ours_s, released_s = costs_s
-    what = f"`train` ({ours_s:.1f} s), times that of release {inputs.RELEASE} ({released_s:.1f} s)"
+    what = f"`train` ({ours_s:.1f} s), times as long as release {inputs.RELEASE} ({released_s:.1f} s)"
     return what, ours_s / released_s, "at most", 0.5
 
 
@@ -148,7 +148,12 @@ def training_on_ten(trip: sim.TripFiles) -> list[tuple[str, float, str, float]]:
         options = "--poses", trip.poses, "-o", Path(scratch, "site.map")
         one, ten = (command("train", *[trip.events] * trips, *options) for trips in (1, 10))
     return [
-        (f"`train` on ten trips ({ten.seconds:.0f} s), times one", ten.seconds / one.seconds, "at most", 11),
+        (
+            f"`train` on ten trips ({ten.seconds:.0f} s), times as long as on one",
+            ten.seconds / one.seconds,
+            "at most",
+            11,
+        ),
         (f"Its peak MB ({one.peak_mb:.0f} for one trip)", ten.peak_mb, "at most", 1500),
     ]
 

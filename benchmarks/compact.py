@@ -135,7 +135,9 @@ def compare_training(site: spikeplace.Site, samples: list[Sample]) -> np.ndarray
     times = in_turn(
         {name: lambda step=step: [step() for _ in range(STEPS)] for name, step in steps.items()}, ROUNDS
     )
-    heading("`compact` training step, 32 views", "", "ms", "times ours", "difference of the gradients")
+    heading(
+        "`compact` training step, 32 views", "", "ms", "times as long as ours", "difference of the gradients"
+    )
     for name, spent in times.items():
         row(name, Spread.of(1000 * spent / STEPS), Spread.of(spent / times[OURS]), differences[name])
     spiking = [spent for name, spent in times.items() if name.startswith(("SpikingJelly", "snnTorch"))]
@@ -152,8 +154,13 @@ def main(map_file: Path | None = None, world: int = inputs.WORLD) -> None:
     torch.set_num_threads(threads)
     targets(
         [
-            ("`compact` encoder, times ONNX Runtime", Spread.of(encoding[ONNX]), "at least", 3),
-            ("`compact` encoder, times SpikingJelly", Spread.of(encoding["SpikingJelly"]), "at least", 10),
-            ("`compact` step, times snnTorch or SpikingJelly", Spread.of(training), "at least", 2),
+            ("`compact` encoder, times as fast as ONNX Runtime", Spread.of(encoding[ONNX]), "at least", 3),
+            (
+                "`compact` encoder, times as fast as SpikingJelly",
+                Spread.of(encoding["SpikingJelly"]),
+                "at least",
+                10,
+            ),
+            ("`compact` step, times as fast as snnTorch or SpikingJelly", Spread.of(training), "at least", 2),
         ]
     )

@@ -94,7 +94,9 @@ def encoders(sites: list[spikeplace.Site]) -> list[tuple[str, Spread, str, float
     for seed in range(len(sites)):
         row(f"spikeplace, training seed {seed}", *(Spread.of(ms[f"{seed} {scene}"]) for scene in scenes))
     worst = max((ms[f"{seed} usual"] for seed in range(len(sites))), key=np.median)
-    heading("Its peers", "", "CPU ms a sample", "times our worst seed", "difference of the latents")
+    heading(
+        "Its peers", "", "CPU ms a sample", "times as long as our worst seed", "difference of the latents"
+    )
     for name in runners:
         difference = float(np.sqrt(np.square(latents[name] - expected).mean()) / expected.std())
         if not difference < (BFLOAT16_TOLERANCE if name == BFLOAT16 else TOLERANCE):
@@ -102,8 +104,18 @@ def encoders(sites: list[spikeplace.Site]) -> list[tuple[str, Spread, str, float
         row(name, Spread.of(ms[name]), Spread.of(ms[name] / worst), f"{difference:.0e}")
     fastest = min((ms[name] for name in runners), key=np.median)
     return [
-        ("`paper` encoder, worst seed, times step by step", Spread.of(ms[STEPWISE] / worst), "at least", 100),
-        ("`paper` encoder, worst seed, times the fastest peer", Spread.of(fastest / worst), "at least", 30),
+        (
+            "`paper` encoder, worst seed, times as fast as step by step",
+            Spread.of(ms[STEPWISE] / worst),
+            "at least",
+            100,
+        ),
+        (
+            "`paper` encoder, worst seed, times as fast as the fastest peer",
+            Spread.of(fastest / worst),
+            "at least",
+            30,
+        ),
     ]
 
 
@@ -158,7 +170,12 @@ def training(site: spikeplace.Site) -> list[tuple[str, float | Spread, str, floa
     row("spikeplace", Spread.of(ours), our_mb)
     row("Back through time, as the authors do", Spread.of(theirs), their_mb)
     return [
-        ("`paper` training step, times the authors' way", Spread.of(theirs / ours), "at least", 100),
+        (
+            "`paper` training step, times as fast as the authors' way",
+            Spread.of(theirs / ours),
+            "at least",
+            100,
+        ),
         ("`paper` training step, share of their memory", our_mb / their_mb, "at most", 0.25),
     ]
 

@@ -65,7 +65,12 @@ def on_one_thread(site: Path, files: dict[str, Path], short: Path, output: Path)
         SHORT_S: cpu_s["short"] / cpu_s["short release"],
     }
     return [
-        (f"`localize` of {s:.0f} s with landmarks, over 0.1.0 without", Spread.of(ratio), "at most", 1)
+        (
+            f"`localize` of {s:.0f} s with landmarks, times as long as release 0.1.0 without them",
+            Spread.of(ratio),
+            "at most",
+            1,
+        )
         for s, ratio in ratios.items()
     ] + [
         (f"`localize` from {name}, times real time", Spread.of(duration_s / cpu_s[name]), "at least", 50)
@@ -75,7 +80,12 @@ def on_one_thread(site: Path, files: dict[str, Path], short: Path, output: Path)
 
 def over_npy(what: str, wall_s: dict[str, np.ndarray]) -> list[Row]:
     return [
-        (f"{what} from {name}, over from `.npy`", Spread.of(wall_s[name] / wall_s["`.npy`"]), "at most", 1.3)
+        (
+            f"{what} from {name}, times as long as from `.npy`",
+            Spread.of(wall_s[name] / wall_s["`.npy`"]),
+            "at most",
+            1.3,
+        )
         for name in FORMATS
     ]
 
@@ -107,7 +117,12 @@ def from_python(path: Path, files: dict[str, Path], short: Path) -> list[Row]:
     gain = Spread.of(wall_s["short on one"] / wall_s["short"])
     return [
         *over_npy("`Site.localize`", wall_s),
-        ("The default threads, times one", Spread.of(wall_s["one"] / wall_s["`.npy`"]), "at least", 1.7),
+        (
+            "The default threads, times as fast as one",
+            Spread.of(wall_s["one"] / wall_s["`.npy`"]),
+            "at least",
+            1.7,
+        ),
         (f"The same on {SHORT_S} s", gain, "at least", 1),
     ]
 

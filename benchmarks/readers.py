@@ -119,13 +119,13 @@ def evt3_speeds(folder: Path) -> None:
         by_evt3 = max(ways, key=np.median)
         row(path.name, *map(Spread.of, (ours, checked, by_faery, by_evt3)))
         ratio = Spread.of(ours / max(by_faery, by_evt3, key=np.median))
-        rows.append((f"EVT3 decoder over the faster library, {path.name}", ratio, "at least", 2))
+        rows.append((f"EVT3 decoder, times as fast as the faster library, {path.name}", ratio, "at least", 2))
     targets(rows)
 
 
 def speeds(folder: Path) -> None:
     writers, events = load_writers(), random_events(EVENTS)
-    heading("Readers, million events a second", "File", "Ours", "Library", "Its own", "Ours over its")
+    heading("Readers, million events a second", "File", "Ours", "Library", "Its own", "Ours, times as fast")
     for name, peer in LIBRARIES.items():
         if name.endswith(".bag"):
             writers[name](folder / name, events[:BAG_EVENTS], size=10_000)

@@ -174,7 +174,12 @@ def report(maps: dict[str, Path]) -> None:
             for name in large:
                 ratios = times[name].sum(axis=1) / times["small"].sum(axis=1)
                 rows.append(
-                    (f"{name}: tracking, times the small map's time", Spread.of(ratios), "at most", 1.1)
+                    (
+                        f"{name}: tracking, times as long as on the small map",
+                        Spread.of(ratios),
+                        "at most",
+                        1.1,
+                    )
                 )
 
     columns = ("Places", "Landmarks", "File, MB", "`localize`, peak MB", "Cold start, s", "Carried off, s")
