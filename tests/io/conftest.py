@@ -219,3 +219,13 @@ def write(tmp_path):
 @pytest.fixture
 def read_all():
     return lambda path, **options: np.concatenate([np.empty(0, EVENT), *read(path, **options)])
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def saved(*columns, header="", delimiter=","):
+        path = tmp_path / "poses.txt"
+        np.savetxt(path, np.column_stack(columns), "%.15g", delimiter, header=header, comments="")
+        return path
+
+    return saved

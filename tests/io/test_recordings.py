@@ -134,9 +134,8 @@ def test_a_black_image_at_the_end_of_a_db3_costs_no_event(events, write, read_al
             f"INSERT INTO topics VALUES (99, '/image', 'sensor_msgs/msg/Image'{', ?' * (len(topic) - 3)})",
             topic[3:],
         )
-        database.execute(
-            "INSERT INTO messages VALUES (0, 99, 0, zeroblob(90000))"
-        )  # first, on the last pages
+        # Row 0 is read first, and its data lies on the file's last pages.
+        database.execute("INSERT INTO messages VALUES (0, 99, 0, zeroblob(90000))")
     assert path.read_bytes().endswith(bytes(4096))
     assert np.array_equal(read_all(path, sensor=DAVIS), events)
 
