@@ -5,6 +5,7 @@ Here time passes only on /clock, and a line is printed for each message taken, w
 """
 
 import sys
+import time
 from types import SimpleNamespace
 
 from geometry_msgs.msg import TransformStamped
@@ -18,7 +19,11 @@ create_publisher, create_subscription = Node.create_publisher, Node.create_subsc
 
 
 def publisher(node, kind, topic, *more, **named):
-    return create_publisher(node, TransformStamped if topic == "/tf" else kind, topic, *more, **named)
+    made = create_publisher(node, TransformStamped if topic == "/tf" else kind, topic, *more, **named)
+    # The peer counts every message, so ROS must have found it before the first.
+    while topic in ("~/pose", "~/status", "/tf", "cmd_vel") and not made.get_subscription_count():
+        time.sleep(0.01)
+    return made
 
 
 def subscription(node, kind, topic, take, *more, **named):

@@ -2,9 +2,10 @@
 
     ros_peer.py STATUSES [EVENTS.npy POSES.csv]
 
-It ends after that many statuses. Given files, it publishes them as events and odometry, with /clock and two
-initial poses that are of no use, in step with a ros_node.py whose output is its input. With STATUSES of 0 it
-stops the clock once the robot moves, and ends when that is told to stand still.
+It ends after that many statuses. Without files, it subscribes only when a line comes on its input. Given
+files, it publishes them as events and odometry, with /clock and two initial poses that are of no use, in step
+with a ros_node.py whose output is its input. With STATUSES of 0 it stops the clock once the robot moves, and
+ends when that is told to stand still.
 """
 
 import itertools
@@ -119,13 +120,16 @@ def play(events, wheels):
 
 rclpy.init()
 node, poses, statuses = rclpy.create_node("peer"), [], []
-node.create_subscription(PoseWithCovarianceStamped, "/robot/spikeplace/pose", take_pose, 1000)
+if not sys.argv[2:]:
+    print("ready", flush=True)
+    input()
 node.create_subscription(
     DiagnosticArray,
     "/robot/spikeplace/status",
     lambda m: statuses.append([stamp_us(m), m.status[0].message]),
     1000,
 )
+node.create_subscription(PoseWithCovarianceStamped, "/robot/spikeplace/pose", take_pose, 1000)
 others = {"tf": [], "cmd_vel": []}
 node.create_subscription(TransformStamped, "/tf", take_transform, 1000)  # see test_ros.py
 node.create_subscription(
@@ -149,7 +153,6 @@ if sys.argv[2:]:
         print("moving", flush=True)
         spin_until(lambda: others["cmd_vel"][-1][1:] == [0, 0])
 else:
-    print("listening", flush=True)
     spin_until(lambda: len(statuses) >= wanted)
 spin_until(lambda: len(poses) >= sum(status == "known" for _, status in statuses))
 spin_for(1)  # for anything that should not come

@@ -61,6 +61,15 @@ def next_line(process):
     return process.stdout.readline()
 
 
+def wait_until_said(node, capfd, words):
+    said = ""
+    while words not in said:
+        assert node.poll() is None, said
+        time.sleep(0.1)
+        said += capfd.readouterr().err
+    return said
+
+
 def check(peer, fixes):
     statuses, poses, others = json.loads(peer.communicate(timeout=PATIENCE_S)[0])
     assert statuses[: len(fixes)] == [[round(fix.t * 1e6), fix.status] for fix in fixes]
@@ -75,11 +84,14 @@ def check(peer, fixes):
     return statuses, others
 
 
-def test_a_replayed_trip_gives_the_fixes_of_localize(start, site, map_file, trips):
+def test_a_replayed_trip_gives_the_fixes_of_localize(start, site, map_file, trips, capfd):
     fixes = list(site.localize(trips["second"].events))
-    peer = start(PEER, len(fixes))
+    peer = start(PEER, len(fixes), stdin=subprocess.PIPE)
     next_line(peer)
     node = start("-m", "spikeplace", "ros", map_file, trips["second"].events, "--max-wait", "inf", *NAMESPACE)
+    wait_until_said(node, capfd, "for a subscriber")
+    time.sleep(2)  # as when ROS is slow to find the peer
+    print(file=peer.stdin, flush=True)
     assert node.wait(PATIENCE_S) == 0
     statuses, others = check(peer, fixes)
     assert len(statuses) == len(fixes) and not others["tf"] and not others["cmd_vel"]
@@ -135,10 +147,8 @@ def test_a_failure_on_the_nodes_own_thread_ends_it(start, map_file, trips, capfd
 
 
 def test_ctrl_c_ends_the_wait_for_a_topic_without_a_traceback(start, map_file, capfd):
-    node, said = start("-m", "spikeplace", "ros", map_file, "topic:/events"), ""
-    while "waiting for events on /events" not in said and node.poll() is None:
-        time.sleep(0.1)
-        said += capfd.readouterr().err
+    node = start("-m", "spikeplace", "ros", map_file, "topic:/events")
+    said = wait_until_said(node, capfd, "waiting for events on /events")
     node.send_signal(signal.SIGINT)
     assert node.wait(PATIENCE_S) == 130
     assert "Traceback" not in said + capfd.readouterr().err

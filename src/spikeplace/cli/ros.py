@@ -91,6 +91,8 @@ def ros(
         if tf:
             readers.append(transform := navigation.TransformPublisher(node, publish.frames))
             listeners.append(transform.push_odometry)
+        if is_file:
+            publish.wait_for_subscriber()
         results = stack.enter_context(watch(live))
         if driver := pilot and navigation.Driver(node, pilot, live, stamped):
             readers.insert(0, driver)

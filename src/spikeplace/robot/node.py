@@ -1,10 +1,12 @@
 """The ROS 2 node: readings out as poses and diagnostics, and odometry in."""
 
 import importlib
+import logging
 import math
 import os
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import ModuleType
@@ -17,11 +19,14 @@ from spikeplace.core.samples import Fix
 from spikeplace.core.site import SiteData
 from spikeplace.robot.live import POLL_S, Reading
 
+log = logging.getLogger(__name__)
+
 NAME = "spikeplace"
 DEPTH = 100
 UNMEASURED = 1e6  # the variance of z, roll and pitch
 MIN_VAR_YAW = 0.03**2  # a filter that is told a heading is exact stops listening to its gyroscope
 LINGER_S = 1.0
+DISCOVERY_S = 10.0  # Fast DDS may learn of another node only when that announces itself, every 3 s
 
 
 def import_ros(module: str) -> ModuleType:
@@ -171,6 +176,13 @@ class Publisher:
             lost_events=str(reading.lost_events),
             **more,
         )
+
+    def wait_for_subscriber(self) -> None:
+        """What is published before ROS has found a subscriber never reaches it."""
+        log.info("waiting up to %g s for a subscriber to the pose or the status", DISCOVERY_S)
+        end, publishers = time.monotonic() + DISCOVERY_S, (self._pose, self._status)
+        while time.monotonic() < end and not any(each.get_subscription_count() for each in publishers):
+            time.sleep(POLL_S)
 
     def __enter__(self) -> Self:
         return self
