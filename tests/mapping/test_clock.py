@@ -40,6 +40,12 @@ def test_simulated_trips(dim, tmp_path):
     )
 
 
+def test_the_broad_match_of_a_short_trip_is_not_taken_for_an_offset(tmp_path):
+    poses = read_poses(simulate(tmp_path, Conditions(world=111, seed=112, laps=0.12, dim=True)).poses)
+    assert clock_offset(read(tmp_path), poses) == clock_offset(read(tmp_path), replace(poses, yaw=None)) == 0
+    assert clock_offset(read(tmp_path), poses.shifted(-0.6)) == pytest.approx(0.6, abs=0.15)
+
+
 @pytest.mark.parametrize("start_s", [0, 1.7e9])
 @pytest.mark.parametrize("offset_s", [0, 0.2, -3.217, 41, -1.5e9])
 def test_the_offset_is_found_and_reported(start_s, offset_s, caplog):

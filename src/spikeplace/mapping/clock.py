@@ -22,6 +22,7 @@ SAME_SPAN_S = 0.5
 MIN_CORRELATION = 0.6
 MIN_EVIDENCE = 4.0
 SURE_EVIDENCE = 8.0  # unrelated trips can reach less than this by chance
+MIN_GAIN = 0.2  # the evidence by which a small offset must beat none: a short trip's match is broad
 MAX_RIVAL = 0.5  # the evidence of the second-best match, relative to the best
 MIN_AGREEMENT = 0.9  # of labels with cells
 MAX_SPREAD_S = 1.0  # of the offsets at which the labels agree best
@@ -82,7 +83,7 @@ def _agrees_at_a_glance(recording: Recording, poses: Poses) -> bool:
 
 
 def _by_motion(t: np.ndarray, counts: np.ndarray, poses: Poses) -> Verdict:
-    from spikeplace.mapping.correlation import match
+    from spikeplace.mapping.correlation import PEAK_S, match
 
     plausible = _overlap(t, poses) if poses.clocked else _same_span(t, poses)
     assumed = 0.0 if plausible else None
@@ -95,9 +96,9 @@ def _by_motion(t: np.ndarray, counts: np.ndarray, poses: Poses) -> Verdict:
     if correlation[best] < MIN_CORRELATION or evidence[best] < MIN_EVIDENCE:
         return Verdict(assumed, "the event rate does not clearly follow the motion at any offset", False)
     near_zero = abs(offsets_s) <= max(RESOLUTION_S, poses.period_s)
-    if plausible and near_zero[best]:
+    offset_s, gain = float(offsets_s[best]), evidence[best] - evidence[near_zero].max(initial=0)
+    if plausible and (near_zero[best] or (abs(offset_s) < PEAK_S and gain < MIN_GAIN)):
         return Verdict(0.0, "one clock")
-    offset_s = float(offsets_s[best])
     if others and evidence[others[0]] > MAX_RIVAL * evidence[best]:
         doubt = f"offsets of {offset_s:.2f} s and {offsets_s[others[0]]:.2f} s fit about as well"
     elif evidence[best] < SURE_EVIDENCE and not _same_span(t - offset_s, poses):
