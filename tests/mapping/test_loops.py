@@ -192,3 +192,11 @@ def test_without_poses_laps_become_one_route_with_a_heading(trips, truth):
     assert np.median(abs(turned - yaw)) < np.median(abs(turned)) / 2
     again = taught.map(trips["second"].events, append=True)
     assert len(again.places.t) < len(taught.places.t) + 30
+
+
+@pytest.mark.parametrize("names", [["reference"], ["query"], ["reference", "query"]])
+def test_a_corridor_that_is_walked_once_is_not_taken_for_laps(data, names):
+    """Its lens's rim lies off centre, which makes all its pictures look alike."""
+    walks = [data / "corridor-rgb" / name for name in names]
+    places = spikeplace.train(walks, preset="edges", frame_ms=1000).places
+    assert all((np.diff(places.xy[places.trip == trip, 0]) > 0).all() for trip in range(len(names)))

@@ -10,6 +10,10 @@ from spikeplace import Localizer
 from spikeplace.core.events import EVENT
 from spikeplace.core.poses import Poses, wrapped
 from spikeplace.mapping.calibration import stricter
+from spikeplace.runtime.binning import Binner
+from spikeplace.runtime.binning.windows import windows
+from spikeplace.runtime.encoders import make_encoder
+from spikeplace.runtime.places.codes import make_coder
 from spikeplace.runtime.places.filter import PlaceFilter
 from spikeplace.sim import Conditions, simulate
 from tests.conftest import between
@@ -171,3 +175,16 @@ def test_appending_never_makes_the_model_surer(plain):
     both = stricter(old, new)
     assert (both.sharpness, both.floor, both.ceiling) == (old.sharpness, old.floor, new.ceiling)
     assert both.falloff == (1.0, *old.falloff[1:])
+
+
+def test_a_blocked_part_of_the_view_is_no_sign_of_a_known_place(trips):
+    def right_half(name):
+        events = np.load(trips[name].events)
+        return between(events[events["x"] > 173], 0, 15)
+
+    site = spikeplace.train(right_half("first"), preset="edges", sensor=(346, 260))
+    encoder, coder = make_encoder(site.preset, {}), make_coder(site.index.codebook)
+    binner = Binner(site.preset.binning, site.sensor)
+    strange = windows(spikeplace.read(right_half("elsewhere"), sensor=site.sensor), 100_000)
+    similarities = [coder.code(encoder(binner(window))).similarities(site.index) for window in strange]
+    assert np.median(similarities) < site.index.calibration.floor

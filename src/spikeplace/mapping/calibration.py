@@ -80,6 +80,11 @@ def calibrate(index: Index, places: Places, encoded: EncodedSamples) -> Calibrat
     # A symmetric scene is its own mirror image, so each decoy's true surroundings are hidden from it.
     hidden = min(3 * reach, len(encodings) * step / 5)
     levels = np.array(list(_chance_levels(index, places, decoys, hidden, model)))
+    # Something fixed in the view, such as a mast, is shared by all real views and by no mirrored one.
+    # It shows where the map's own far places look more alike than the decoys' best matches do. The decoys
+    # are then raised by what they lack, and gradually, so that a map near that point changes little.
+    afar = _usual_afar(index, places, probes, some, hidden)
+    levels += max(min(afar - unrelated, 2 * (afar - levels.mean())), 0)
     chance, luckiest, match = float(levels.mean()), _luckiest(levels, LUCK / model.sharpness), float(usual[0])
     floor = chance + POSE_MARGIN * max(match - chance, 0) * places.have_poses
     ceiling = max(
@@ -112,12 +117,23 @@ def _chance_levels(
     """How well each decoy matches where the model, following the best look-alikes, expects it to."""
 
     def similarities(code: Code, own: int, chosen: np.ndarray) -> np.ndarray:
-        near = np.hypot(*(places.xy[chosen] - places.xy[own]).T) < hidden
-        return np.where(near, model.floor, code.similarities(index, chosen))
+        return np.where(_near(places, chosen, own, hidden), model.floor, code.similarities(index, chosen))
 
     belief = Belief(places, model)
     for own, code in decoys.items():
         yield belief.update(partial(similarities, code, own))
+
+
+def _usual_afar(
+    index: Index, places: Places, probes: Mapping[int, Code], some: np.ndarray, hidden: float
+) -> float:
+    """The median similarity of the probes to those of `some` places that are not near them."""
+    far = [code.similarities(index, some[~_near(places, some, own, hidden)]) for own, code in probes.items()]
+    return float(np.median(np.concatenate([*far, [-1.0]])))  # a robot may never leave one spot
+
+
+def _near(places: Places, chosen: np.ndarray, own: int, hidden: float) -> np.ndarray:
+    return np.hypot(*(places.xy[chosen] - places.xy[own]).T) < hidden
 
 
 def _luckiest(levels: np.ndarray, allowed: float) -> float:

@@ -22,6 +22,7 @@ from spikeplace.runtime.places.codes import make_coder
 
 # In reaches, over which places look alike.
 RECENT, MIN_RUN, MAX_GAP = 5, 5, 8  # no lap is shorter; a look-alike may last as long; a lap may stray so far
+MIN_GROUND = 2  # of the earlier pass: a run that clings to one spot is a look-alike
 FASTEST, LOOK_BACK = SPEEDS.max(), 500  # places a sample, and places
 
 
@@ -90,7 +91,7 @@ def _runs(matches: np.ndarray, draft: SiteData, x: np.ndarray, reach: int) -> It
             if apart_s.min() < reach_s:
                 way = np.linspace(matches[last], ahead[apart_s.argmin()], place - last + 1)
                 x[last + 1 : place + 1], last, count = x[np.rint(way[1:]).astype(int)], place, count + 1
-        if count < MIN_RUN * reach:
+        if count < MIN_RUN * reach or len(np.unique(x[start : last + 1])) < MIN_GROUND * reach:
             x[start : last + 1] = own_x[start : last + 1]
             found = found[1:]
             continue
