@@ -8,7 +8,10 @@ import pytest
 import spikeplace
 from spikeplace.core.poses import wrapped
 from spikeplace.mapping.trips import in_motion
+from spikeplace.runtime.geometry.evidence import Evidence
+from spikeplace.runtime.geometry.measure import Measurement
 from spikeplace.runtime.geometry.projection import arctan2
+from spikeplace.runtime.geometry.view import make_viewer
 from spikeplace.sim import Conditions, Robot, simulate
 
 OFFICE = {"world": 7, "room": "office"}
@@ -174,6 +177,23 @@ def test_a_robot_that_is_carried_to_another_building_is_lost_though_its_wheels_s
         elsewhere.step(0, 0)
     fixes, _, _ = drive(elsewhere, localizer, 1.5, 0.3, 0.55, wheels)
     assert "known" not in {fix.status for fix in fixes[4:]}
+
+
+def test_a_new_track_needs_broad_support_in_more_than_its_first_sample(site):
+    fit, half_rad = site.geometry.fit, np.radians(site.geometry.lens.fov_deg) / 2
+    camera, supports = (np.zeros(5), np.eye(5)), np.full(200, fit.support)
+    broad, narrow = (
+        Measurement(*camera, fit.misfit, 0.0, supports, half_rad * np.linspace(side, 1, 200), np.ones(200))
+        for side in (-1, 0.3)
+    )
+
+    def confirmed_by(*samples):
+        evidence = Evidence(make_viewer(site, site.sensor, None))
+        for found in samples:
+            evidence.weigh(found)
+        return evidence.confirmed
+
+    assert confirmed_by(broad, broad, narrow) and not confirmed_by(broad, *[narrow] * 10)
 
 
 def test_the_quick_arctangent_is_close():

@@ -20,7 +20,7 @@ class Evidence:
         total = clip(total + min(level - pivot, MOST_GAINED), 0, MOST)
 
     The pivot is START until the total first passes ENOUGH, and then KEEP until it has fallen back to 0.
-    A new track gains nothing from a sample whose landmarks fit with strain.
+    A new track gains nothing from a sample whose landmarks fit with strain, or only in a part of the view.
     """
 
     def __init__(self, viewer: Viewer) -> None:
@@ -45,7 +45,7 @@ class Evidence:
 
     def may_start(self, found: Measurement) -> bool:
         """A new track needs support all across the view, and from its background: a panel may have twins."""
-        return found.reaches_back() and found.breadth(self._width_rad) >= self._fit.breadth
+        return found.reaches_back() and self._broad(found)
 
     def level(self, found: Measurement | None) -> float:
         if found is None or not found.in_view:
@@ -58,7 +58,7 @@ class Evidence:
 
     def weigh(self, found: Measurement) -> None:
         gained = min(self.level(found) - (KEEP if self.confirmed else START), MOST_GAINED)
-        if self._new and found.misfit > STRAINED * self._fit.misfit:
+        if self._new and (found.misfit > STRAINED * self._fit.misfit or not self._broad(found)):
             gained = min(gained, 0.0)
         self._total = min(max(self._total + gained, 0.0), MOST)
         self.confirmed = self._total > (0 if self.confirmed else ENOUGH)
@@ -68,3 +68,6 @@ class Evidence:
         """For a rival pose. One that is near the last keeps so much that one good sample confirms it."""
         self._total, self.confirmed = min(self._total, ENOUGH / 2) if near else 0.0, False
         self._new = self._new or not near
+
+    def _broad(self, found: Measurement) -> bool:
+        return found.breadth(self._width_rad) >= self._fit.breadth
