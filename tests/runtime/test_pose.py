@@ -11,6 +11,7 @@ from spikeplace.mapping.trips import in_motion
 from spikeplace.runtime.geometry.evidence import Evidence
 from spikeplace.runtime.geometry.measure import Measurement
 from spikeplace.runtime.geometry.projection import arctan2
+from spikeplace.runtime.geometry.uncertainty import Uncertainty
 from spikeplace.runtime.geometry.view import make_viewer
 from spikeplace.sim import Conditions, Robot, simulate
 
@@ -194,6 +195,17 @@ def test_a_new_track_needs_broad_support_in_more_than_its_first_sample(site):
         return evidence.confirmed
 
     assert confirmed_by(broad, broad, narrow) and not confirmed_by(broad, *[narrow] * 10)
+
+
+@pytest.mark.parametrize(("spacings", "sharp"), [(2.5, True), (3.5, False), (-3.5, False)])
+def test_a_pose_far_past_its_keyframe_is_not_sharp_however_well_it_fits(site, spacings, sharp):
+    geometry, camera = site.geometry, np.zeros(5)
+    camera[:3] = geometry.keyframes.camera[0, :3]
+    camera[:2] += spacings * geometry.spacing_m * np.array([np.cos(camera[2]), np.sin(camera[2])])
+    found = Measurement(camera, 1e9 * np.eye(5), geometry.fit.misfit, 0.0, *np.ones((3, 200)))
+    uncertainty = Uncertainty(make_viewer(site, site.sensor, None), site.period_s)
+    uncertainty.settle(found, 0, np.zeros(3), geometry.fit.noise)
+    assert uncertainty.sharp(blind=False) == sharp
 
 
 def test_the_quick_arctangent_is_close():

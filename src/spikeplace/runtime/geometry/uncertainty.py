@@ -15,6 +15,7 @@ ASIDE, ASIDE_RAD = 0.035, 0.004  # from wrong ranges, for each spacing that the 
 MOUNT_RAD = 0.0006  # of the way that the camera faces on the body
 OTHER_CAMERA, OTHER_CAMERA_RAD = 0.08, 0.0035  # spacings and radians: the map's lens and mount are estimates
 MAX_DEVIATION, MAX_DEVIATION_RAD = 0.3, np.radians(3)  # of a known fix; the first is in keyframe spacings
+MAX_BEYOND = 3.0  # spacings along the route from a keyframe: past its end, errors outgrow the ellipse
 CREEP, CREEP_RAD = 0.05, 0.02  # spacings and radians: the last of a gentle stop, which shows too little
 ANY_HEADING = math.pi / math.sqrt(3)  # the deviation of a heading that is not known at all
 
@@ -28,7 +29,7 @@ class Uncertainty:
     def __init__(self, viewer: Viewer, period_s: float) -> None:
         self._viewer, self._step_m = viewer, viewer.geometry.fit.speed_m_s * period_s
         self._spread, self._error = np.zeros((5, 5)), np.zeros((3, 3))  # the fit's own, and the whole error
-        self._other = viewer.panorama.lens != viewer.geometry.lens
+        self._other, self._beyond = viewer.panorama.lens != viewer.geometry.lens, False
         self._reset()
 
     def _reset(self) -> None:
@@ -61,7 +62,7 @@ class Uncertainty:
         ahead = cmath.exp(1j * (camera[2] - self._viewer.mount.yaw + fit.travel))
         offset = complex(*(camera[:2] - geometry.keyframes.camera[keyframe, :2])) / ahead / spacing_m
         apart = math.hypot(offset.imag, max(abs(offset.real) - 0.5, 0))  # keyframes on both sides cancel out
-        other = self._other
+        other, self._beyond = self._other, abs(offset.real) > MAX_BEYOND
         shared_m2 = ((ASIDE * apart) ** 2 + other * OTHER_CAMERA**2) * spacing_m**2
         shared_rad2 = MOUNT_RAD**2 + (ASIDE_RAD * apart) ** 2 + other * OTHER_CAMERA_RAD**2
         own = self._spread[:3, :3] * (fit.inflation * max(found.misfit / fit.misfit, 0.5))
@@ -98,6 +99,7 @@ class Uncertainty:
         return (
             (self._error[0, 0] + self._error[1, 1]) / 2 + off_m**2 < (MAX_DEVIATION * spacing_m) ** 2
             and self._error[2, 2] + off_rad**2 < MAX_DEVIATION_RAD**2
+            and not self._beyond
             and not (blind and self._distance_m > spacing_m)
         )
 
